@@ -26,6 +26,7 @@ from duelrank.sim.tracing import trace
 
 XL = "like-flan-t5-xl"
 PUBLISHED = "mohajer:as_published=true"
+DRAWS = 1_000  # of the judge, for each query: the Monte Carlo error of a difference is then about 0.03 points
 BUDGETS = (*range(0, 160), *range(160, 501, 10))
 
 
@@ -50,8 +51,8 @@ def at(estimate: Estimate, index: int) -> str:
 
 def targets(world: Collection, figure: str | None) -> None:
     mohajer, all_pairs = (
-        curve(PUBLISHED, "randomized", None, 200, world=world),
-        curve("all-pairs", "bidirectional", None, 200, world=world),
+        curve(PUBLISHED, "randomized", None, DRAWS, world=world),
+        curve("all-pairs", "bidirectional", None, DRAWS, world=world),
     )
     for name, rival in (("mohajer", mohajer), ("all-pairs", all_pairs)):
         print(f"{name}: {100 * rival.mean()[0]:.1f} in {rival.mean('calls')[0]:.0f} calls\n")
@@ -61,7 +62,7 @@ def targets(world: Collection, figure: str | None) -> None:
         ("bayes", "margin", 50),
         ("bayes:batch=10", "margin", 80),
     ):
-        own = ours[algorithm, oracle] = curve(algorithm, oracle, BUDGETS, 200, world=world)
+        own = ours[algorithm, oracle] = curve(algorithm, oracle, BUDGETS, DRAWS, world=world)
         lead = own.minus(mohajer)
         reached = [BUDGETS[int(np.argmax(values >= 0))] for values in (lead.mean, lead.high, lead.low)]
         cells = [f"{100 * own.mean()[BUDGETS.index(budget)]:.1f}" for budget in (50, 100, 200, 500)]

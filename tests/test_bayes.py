@@ -97,7 +97,9 @@ def test_with_full_trust_it_finds_a_consistent_judges_top_k():
 
 def test_scores_matter_only_if_they_fall_with_rank():
     cliff = np.where(np.arange(60) < 15, 20.0, 5.0) - np.arange(60) / 100
-    plain, informed, rising = (duelrank.rank(margins(), budget=0, scores=s) for s in (None, cliff, cliff[::-1]))
+    plain, informed, rising = (
+        duelrank.rank(margins(), budget=0, algorithm="bayes:scores=1", scores=s) for s in (None, cliff, cliff[::-1])
+    )
     assert plain.order == informed.order == rising.order == list(range(60))
     assert informed.top_k_probability[14] > plain.top_k_probability[14] + 0.04  # four sampling errors
     assert (rising.top_k_probability == plain.top_k_probability).all()

@@ -11,6 +11,7 @@ from .belief import BIAS, FIRST, Belief, row, span
 LEADS = 4  # every prompt considered holds one of this many candidates, those with the most at stake
 _TILT = 0.75
 _GUESSABLE = 0.1  # (1 + 0.1 z^2)^-4 is close to the information in a verdict, relative to even odds
+_SCREENING, _SCREENING_FAR = 0.2, 0.3
 
 
 @struct
@@ -21,6 +22,7 @@ class Chooser(Struct):
     steps: Singles  # the fall in discount after each rank
     sets_order: bool  # the oracle shows the pair as it is asked
     asked: Ints  # a bit for each prompt that must not be asked again
+    unmet: Singles  # 1 until it has been in a prompt
 
     strength: Singles
     hoped: Singles  # the strength, raised toward the one that would matter
@@ -92,18 +94,21 @@ def _weigh_stakes(chooser: Chooser, belief: Belief) -> None:
     """What knowing a candidate's strength would gain, over each rank that it might cross, per unit of variance."""
     value, ranked = chooser.value, chooser.ranked
     for start in range(0, span(belief), WIDTH):
-        own, per_spread = load(value, start), 1 / roots(load(chooser.relative_variance, start))
-        per_reach, total = per_spread * (1 / 5.6), filled(0.0, 0)
+        own, variance = load(value, start), load(chooser.relative_variance, start)
+        per_spread = 1 / roots(variance)
+        per_reach, total = per_spread * (1 / 6), filled(0.0, 0)
         for rank in range(min(chooser.k, belief.size - FIRST - 1)):
             gap = larger(own - value[ranked[rank + 1]], value[ranked[rank]] - own)
-            # 0.4 (1 - z / 5.6)^8 is close to E max(Z - z, 0).
+            # 0.4 (1 - z / 6)^8 is close to E max(Z - z, 0).
             overshoot = larger(1 - gap * per_reach, 1e-3)
             overshoot *= overshoot
             overshoot *= overshoot
             total += overshoot * overshoot * chooser.steps[rank]
-        store(chooser.stake, start, total * per_spread * 0.4)
+        # Fine order counts for as little as half: candidates still to come will push some of these down.
+        lasting = (variance + 1 / 6) / (variance + 1 / 3)
+        store(chooser.stake, start, total * per_spread * lasting * 0.4)
         # Of an outsider, the verdict to seek is not whether it is above its mean, but whether it is good enough.
-        short = larger(value[ranked[chooser.k - 1]] - own, 0) * load(chooser.relative_variance, start)
+        short = larger(value[ranked[chooser.k - 1]] - own, 0) * variance
         store(chooser.hoped, start, load(chooser.strength, start) + short * _TILT)
     chooser.hoped[BIAS] = chooser.strength[BIAS]
 
@@ -163,6 +168,10 @@ def _try_partners(chooser: Chooser, belief: Belief, index: int) -> None:
         return
     pull, pull_own, pull_bias = chooser.pull, chooser.pull_own, chooser.pull_bias
     pull_lead, strength = chooser.pull_lead[index * belief.stride :], chooser.hoped
+    # A close call between two newcomers rules out both, and only a clear winner needs a second call. The variance that
+    # one call removes does not show this, and the further they are from the top k, the more often it happens.
+    short = min(max(chooser.value[chooser.ranked[chooser.k - 1]] - chooser.value[lead], 0), 1)
+    screening = chooser.unmet[lead] * (_SCREENING + _SCREENING_FAR * short)
     for start in range(0, span(belief), WIDTH):
         # For lead - partner + side * bias, each quadratic form is an even part + side * an odd part.
         variance = load(chooser.variance, start) - load(row(belief, lead), start) * 2
@@ -175,8 +184,9 @@ def _try_partners(chooser: Chooser, belief: Belief, index: int) -> None:
         behind = _worth(belief, moved - moved_odd, together - pull[BIAS], variance - variance_odd, gap - strength[BIAS])
         if not chooser.sets_order:
             ahead = behind = (ahead + behind) * 0.5
-        _keep_best(chooser, belief, ahead, start, lead, True)
-        _keep_best(chooser, belief, behind, start, lead, False)
+        bonus = 1 + load(chooser.unmet, start) * screening
+        _keep_best(chooser, belief, ahead * bonus, start, lead, True)
+        _keep_best(chooser, belief, behind * bonus, start, lead, False)
 
 
 @inline

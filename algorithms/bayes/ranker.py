@@ -5,7 +5,7 @@ import math
 from ...native.hints import keep_apart
 from ...native.kernels import inline, kernel
 from ...native.lanes import WIDTH, load, store
-from ...native.structs import Ints, Singles, Struct, struct
+from ...native.structs import Floats, Ints, Singles, Struct, struct
 from ...oracles.asking import begin_round, heard, next_answer, pose
 from ...oracles.state import MARGIN, ONE_WAY, Duel
 from ..posterior import FIRST_STAGE_TREND
@@ -18,9 +18,11 @@ from .choosing import LEADS, Chooser, choose, mark_asked
 MAX_ASKED_ABOUT = 2_000  # later candidates keep their prior
 _VERDICT_INFORMATION = 2 / math.pi  # the share of a margin's that an even-odds verdict carries
 _FRONTIER = 2  # unasked candidates on offer for each prompt
-_JUDGE_TREND, _JUDGE_TREND_SPREAD = 0.35, 0.08
-_NOISE, _LOG_NOISE_SPREAD = 0.35, 0.7
-_FIRST_REFIT = 24  # calls; before that, too few of them close a loop to show the noise
+_JUDGE_TREND, _JUDGE_TREND_SPREAD = 0.41, 0.095
+_USUAL_TREND, _TREND_GAIN = 0.45, 8.5
+_CONSISTENT_NOISE = 0.3
+_NOISE, _LOG_NOISE_SPREAD = 0.2, 0.85
+_FIRST_REFIT = 12  # calls; before that, too few of them close a loop to show the noise
 _NOISE_STEP = 1.5
 _NOISE_RANGE = 0.05, 8.0
 _COARSE_GRADES = 1.35  # ties among a few grades leave the top k less sure than continuous relevance would
@@ -39,6 +41,7 @@ class Bayes(Struct):
 
     belief: Belief
     chooser: Chooser
+    first_stage: Floats  # the rank prior, moved toward the scores
     limit: int  # candidates that may be asked about
     admitted: int
     deepest: int  # candidates up to the last one asked about
@@ -77,7 +80,7 @@ def score_bayes(s: Duel, b: Bayes) -> None:
     belief, weight = b.belief, math.sqrt(b.trust)
     trend, unseen = _trend_in_order(b), _COARSE_GRADES * (1 - b.trust)
     for i in range(s.n):
-        s.score[i] = weight * trend * belief.prior[i]
+        s.score[i] = weight * trend * b.first_stage[i]
         s.spread[i] = math.sqrt(unseen + b.trust)
     for i in range(min(b.deepest, belief.size - FIRST)):
         s.score[i] += weight * (mean(belief, FIRST + i) - mean(belief, TREND) * belief.prior[i])
@@ -86,9 +89,14 @@ def score_bayes(s: Duel, b: Bayes) -> None:
 
 @inline
 def _trend_in_order(b: Bayes) -> float:
-    """The first stage's weight in the order: as the judge sees it, as far as the judge is trusted."""
-    assumed = b.prior * FIRST_STAGE_TREND / math.sqrt(b.trust)
-    return max(b.trust * mean(b.belief, TREND) + (1 - b.trust) * assumed, 1e-6)
+    """The first stage's weight in the order: what the judge gives it, and more as far as the judge is not trusted.
+
+    If the judge sees little trend, one of the two is poor. If it agrees with itself, that is the first stage.
+    """
+    seen, consistency = mean(b.belief, TREND), 1 / (1 + (b.belief.noise / _CONSISTENT_NOISE) ** 4)
+    deserved = b.prior * FIRST_STAGE_TREND / math.sqrt(b.trust)
+    deserved += _TREND_GAIN * b.trust * consistency * (seen - b.prior * _USUAL_TREND)
+    return max(seen + (1 - b.trust) * max(deserved - seen, 0), 1e-6)
 
 
 @kernel
@@ -96,7 +104,8 @@ def _set_up(s: Duel, b: Bayes) -> None:
     belief, chooser = b.belief, b.chooser
     b.limit, b.admitted, b.deepest, b.next_refit = min(s.n, MAX_ASKED_ABOUT), 0, 0, _FIRST_REFIT
     b.firsts, b.seconds = ints(s, b.batch), ints(s, b.batch)
-    belief.prior = first_stage_prior(s, b.scores)
+    # Of what the scores say beyond the ranks, the judge's replies already hold the trusted share.
+    belief.prior, b.first_stage = s.rank_prior, first_stage_prior(s, b.scores * (1 - b.trust))
     belief.trend, belief.trend_spread = b.prior * _JUDGE_TREND, b.prior * _JUDGE_TREND_SPREAD
     belief.bias_spread, belief.noise, belief.verdicts = b.bias, _NOISE, not s.reveals_margins
     # An odd number of cache lines, so that a column does not crowd into a few of the cache's sets.
@@ -116,7 +125,8 @@ def _set_up(s: Duel, b: Bayes) -> None:
     chooser.strength, chooser.value, chooser.variance = _zeros(s, stride), _zeros(s, stride), _zeros(s, stride)
     chooser.relative_variance, chooser.stake, chooser.worths = _zeros(s, stride), _zeros(s, stride), _zeros(s, stride)
     chooser.pull, chooser.pull_own, chooser.pull_bias = _zeros(s, stride), _zeros(s, stride), _zeros(s, stride)
-    chooser.hoped, chooser.pull_lead = singles(s, stride), singles(s, LEADS * stride)
+    chooser.hoped, chooser.unmet = singles(s, stride), _zeros(s, stride)
+    chooser.pull_lead = singles(s, LEADS * stride)
 
 
 @kernel
@@ -142,6 +152,7 @@ def _plan_round(s: Duel, b: Bayes, least_worth: float) -> int:
         if not chooser.worth * information > least_worth:
             break
         first, second = chooser.first, chooser.second
+        chooser.unmet[first] = chooser.unmet[second] = 0
         if s.remembers:
             mark_asked(chooser, belief, first, second)
             if not chooser.sets_order:
@@ -169,14 +180,15 @@ def _rank_admitted(b: Bayes, candidates: int) -> None:
     admit(belief, candidates)
     while b.admitted < candidates:
         ranked[b.admitted] = new = FIRST + b.admitted
+        chooser.unmet[new] = 1
         for word in range(new * words, new * words + words):
             chooser.asked[word] = 0
         b.admitted += 1
     chooser.strength[BIAS] = mean(belief, BIAS)
-    extra = _trend_in_order(b) - mean(belief, TREND)
+    seen, trend = mean(belief, TREND), _trend_in_order(b)
     for i in range(FIRST, belief.size):
         chooser.strength[i] = mean(belief, i)
-        value[i] = mean(belief, i) + extra * belief.prior[i - FIRST]
+        value[i] = mean(belief, i) - seen * belief.prior[i - FIRST] + trend * b.first_stage[i - FIRST]
     # Only the top k + 1 need be in order, and they nearly are.
     top = min(chooser.k + 1, b.admitted)
     for i in range(1, b.admitted):
