@@ -53,7 +53,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     "first-stage": Algorithm(first_stage),
     "bayes": Algorithm(
         bayes,
-        lambda **options: Bayes(**options, belief=Belief(), chooser=Chooser()),
+        lambda **options: Bayes(**options, belief=Belief(), trial=Belief(), chooser=Chooser()),
         {
             "trust": Option(0.35, 0, 1),
             "batch": Option(1, 1, 1_000),

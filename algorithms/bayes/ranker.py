@@ -12,8 +12,9 @@ from ..posterior import FIRST_STAGE_TREND
 from ..prior import first_stage_prior
 from ..scratch import floats, ints, singles
 from ..standing import rank_by_score
-from .belief import BIAS, FIRST, TREND, Belief, absorb_calls, admit, evidence, forget, mean, narrow, predict, row, span
+from .belief import BIAS, FIRST, TREND, Belief, absorb_calls, admit, forget, mean, narrow, predict, row, span
 from .choosing import LEADS, Chooser, choose, mark_asked
+from .noise import NOISE, refit_noise
 
 MAX_ASKED_ABOUT = 2_000  # later candidates keep their prior
 _VERDICT_INFORMATION = 2 / math.pi  # the share of a margin's that an even-odds verdict carries
@@ -21,10 +22,7 @@ _FRONTIER = 2  # unasked candidates on offer for each prompt
 _JUDGE_TREND, _JUDGE_TREND_SPREAD = 0.41, 0.095
 _USUAL_TREND, _TREND_GAIN = 0.45, 8.5
 _CONSISTENT_NOISE = 0.3
-_NOISE, _LOG_NOISE_SPREAD = 0.2, 0.85
 _FIRST_REFIT = 12  # calls; before that, too few of them close a loop to show the noise
-_NOISE_STEP = 1.5
-_NOISE_RANGE = 0.05, 8.0
 _COARSE_GRADES = 1.35  # ties among a few grades leave the top k less sure than continuous relevance would
 _POINTS_PER_UNIT = 35  # NDCG points for one standard deviation of relevance at every rank, on TREC DL
 
@@ -40,6 +38,7 @@ class Bayes(Struct):
     scores: float
 
     belief: Belief
+    trial: Belief  # room to try another noise, or to keep the covariance while a batch is planned
     chooser: Chooser
     first_stage: Floats  # the rank prior, moved toward the scores
     limit: int  # candidates that may be asked about
@@ -48,7 +47,6 @@ class Bayes(Struct):
     next_refit: int
     firsts: Ints
     seconds: Ints
-    saved: Singles
 
 
 @kernel
@@ -105,15 +103,10 @@ def _set_up(s: Duel, b: Bayes) -> None:
     b.limit, b.admitted, b.deepest, b.next_refit = min(s.n, MAX_ASKED_ABOUT), 0, 0, _FIRST_REFIT
     b.firsts, b.seconds = ints(s, b.batch), ints(s, b.batch)
     # Of what the scores say beyond the ranks, the judge's replies already hold the trusted share.
-    belief.prior, b.first_stage = s.rank_prior, first_stage_prior(s, b.scores * (1 - b.trust))
-    belief.trend, belief.trend_spread = b.prior * _JUDGE_TREND, b.prior * _JUDGE_TREND_SPREAD
-    belief.bias_spread, belief.noise, belief.verdicts = b.bias, _NOISE, not s.reveals_margins
-    # An odd number of cache lines, so that a column does not crowd into a few of the cache's sets.
-    belief.stride = stride = (FIRST + b.limit + WIDTH - 1) & -WIDTH | WIDTH
-    belief.covariance, belief.shift = singles(s, stride * stride), singles(s, stride)
-    belief.base, belief.per_margin = floats(s, stride), floats(s, stride)
-    b.saved = singles(s, stride * stride if b.batch > 1 else 0)
-    forget(belief)
+    b.first_stage = first_stage_prior(s, b.scores * (1 - b.trust))
+    _start_belief(s, b, belief)
+    _start_belief(s, b, b.trial)
+    stride = belief.stride
 
     chooser.k = k = min(s.k, b.limit)
     chooser.steps = singles(s, k)
@@ -127,6 +120,18 @@ def _set_up(s: Duel, b: Bayes) -> None:
     chooser.pull, chooser.pull_own, chooser.pull_bias = _zeros(s, stride), _zeros(s, stride), _zeros(s, stride)
     chooser.hoped, chooser.unmet = singles(s, stride), _zeros(s, stride)
     chooser.pull_lead = singles(s, LEADS * stride)
+
+
+@kernel
+def _start_belief(s: Duel, b: Bayes, belief: Belief) -> None:
+    belief.prior = s.rank_prior
+    belief.trend, belief.trend_spread = b.prior * _JUDGE_TREND, b.prior * _JUDGE_TREND_SPREAD
+    belief.bias_spread, belief.noise, belief.verdicts = b.bias, NOISE, not s.reveals_margins
+    # An odd number of cache lines, so that a column does not crowd into a few of the cache's sets.
+    belief.stride = stride = (FIRST + b.limit + WIDTH - 1) & -WIDTH | WIDTH
+    belief.covariance, belief.shift = singles(s, stride * stride), singles(s, stride)
+    belief.base, belief.per_margin = floats(s, stride), floats(s, stride)
+    forget(belief)
 
 
 @kernel
@@ -145,7 +150,7 @@ def _plan_round(s: Duel, b: Bayes, least_worth: float) -> int:
     _rank_admitted(b, min(max(b.deepest, chooser.k) + _FRONTIER * b.batch, b.limit))
     information = _VERDICT_INFORMATION if belief.verdicts else 1.0
     if b.batch > 1:
-        _copy_covariance(belief, belief.covariance, b.saved)
+        _copy_covariance(belief, belief.covariance, b.trial.covariance)
     count = 0
     while count < b.batch:
         choose(chooser, belief)
@@ -162,7 +167,7 @@ def _plan_round(s: Duel, b: Bayes, least_worth: float) -> int:
         if count < b.batch:
             narrow(belief, information / predict(belief, first, second))
     if b.batch > 1:
-        _copy_covariance(belief, b.saved, belief.covariance)
+        _copy_covariance(belief, b.trial.covariance, belief.covariance)
     return count
 
 
@@ -218,32 +223,4 @@ def _learn(s: Duel, b: Bayes) -> None:
         absorb_calls(s, belief, calls)
         if calls == b.next_refit:
             b.next_refit += calls // 2
-            _refit_noise(s, b)
-
-
-@kernel
-def _refit_noise(s: Duel, b: Bayes) -> None:
-    """Step the judge's noise up, or else down, for as long as that explains its replies better."""
-    keep_apart()
-    belief, calls = b.belief, b.belief.absorbed
-    best, best_fit = belief.noise, _noise_fit(b)
-    start = best
-    for step in (_NOISE_STEP, 1 / _NOISE_STEP):
-        while (best == start or (best > start) == (step > 1)) and _NOISE_RANGE[0] <= best * step <= _NOISE_RANGE[1]:
-            _replay(s, belief, best * step, calls)
-            if not _noise_fit(b) > best_fit:
-                break
-            best, best_fit = belief.noise, _noise_fit(b)
-    _replay(s, belief, best, calls)
-
-
-@inline
-def _noise_fit(b: Bayes) -> float:
-    return evidence(b.belief) - (math.log(b.belief.noise / _NOISE) / _LOG_NOISE_SPREAD) ** 2 / 2
-
-
-@inline
-def _replay(s: Duel, belief: Belief, noise: float, calls: int) -> None:
-    belief.noise = noise
-    forget(belief)
-    absorb_calls(s, belief, calls)
+            refit_noise(s, belief, b.trial)

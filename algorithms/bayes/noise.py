@@ -1,0 +1,41 @@
+"""How far the judge contradicts itself: the noise that best explains its replies so far."""
+
+import math
+
+from ...native.hints import keep_apart
+from ...native.kernels import inline, kernel
+from ...oracles.state import Duel
+from .belief import Belief, absorb_calls, evidence, forget
+
+NOISE, _LOG_SPREAD = 0.2, 0.85
+_STEP = 1.5
+_RANGE = 0.05, 8.0
+
+
+@kernel
+def refit_noise(s: Duel, belief: Belief, trial: Belief) -> None:
+    """Step the noise up, or else down, for as long as that explains the replies better."""
+    keep_apart()
+    calls, start = belief.absorbed, belief.noise
+    trial.verdicts = belief.verdicts
+    best, best_fit = start, _fit(belief)
+    for step in (_STEP, 1 / _STEP):
+        while (best == start or (best > start) == (step > 1)) and _RANGE[0] <= best * step <= _RANGE[1]:
+            _replay(s, trial, best * step, calls)
+            if not _fit(trial) > best_fit:
+                break
+            best, best_fit = trial.noise, _fit(trial)
+    if best != start:
+        _replay(s, belief, best, calls)
+
+
+@inline
+def _fit(belief: Belief) -> float:
+    return evidence(belief) - (math.log(belief.noise / NOISE) / _LOG_SPREAD) ** 2 / 2
+
+
+@inline
+def _replay(s: Duel, belief: Belief, noise: float, calls: int) -> None:
+    belief.noise = noise
+    forget(belief)
+    absorb_calls(s, belief, calls)
