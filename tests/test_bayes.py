@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import duelrank
@@ -10,6 +11,7 @@ from duelrank.algorithms.registry import resolve_algorithm
 from duelrank.algorithms.running import Runner, play_and_order
 from duelrank.oracles.callers import Recorded, unpack
 from duelrank.oracles.judges import rank_prior
+from duelrank.sim.collection import Collection
 from duelrank.sim.engine import run_settings
 from duelrank.sim.setting import make_setting
 from duelrank.sim.tracing import trace
@@ -125,6 +127,39 @@ def test_its_top_k_probabilities_are_calibrated(oracle, budget):
 @pytest.mark.parametrize("judge", ["like-flan-t5-xl", "like-flan-t5-large", "like-flan-t5-xl:bias=-2"])
 def test_a_hundred_margins_beat_the_papers_best(judge):
     assert paired_gain("bayes", "margin", 100, "mohajer:as_published=true", "randomized", None, judge=judge).low > 0
+
+
+def test_fifty_margins_match_the_papers_best_on_real_lists(data):
+    years = [
+        duelrank.load_world(*(data / "trec-dl" / f"{y}.{kind}" for kind in ("run", "qrels"))) for y in ("dl19", "dl20")
+    ]
+    world = Collection(*(pd.concat([getattr(y, part) for y in years], ignore_index=True) for part in ("run", "qrels")))
+    rival = "mohajer:as_published=true", "randomized", None
+    assert paired_gain("bayes", "margin", 50, *rival, trials=97 * 200, world=world).mean > 0
+    assert paired_gain("bayes", "one-way", 100, *rival, trials=97 * 100, world=world).mean > 0
+
+
+def test_it_screens_more_than_one_candidate_a_call():
+    setting = make_setting("bayes", "margin", budgets=50)
+    met = [len(np.unique(trace(setting, trial).calls[["first", "second"]])) for trial in range(30)]
+    assert np.mean(met) > 51  # the most that 50 calls can link together
+
+
+def test_it_beats_the_papers_best_without_being_told_that_the_first_stage_is_useless():
+    options = {"world": "trec-dl:quality=0", "judge": "like-flan-t5-xl:lexical=0"}
+    assert paired_gain("bayes", "margin", 116, "mohajer:as_published=true", "randomized", None, **options).low > 0
+
+
+def test_only_a_consistent_judge_can_overrule_the_first_stages_trend():
+    def mean_rank_of_top(noise, seed):
+        rng = np.random.default_rng(seed)
+        strength = rng.normal(size=100)
+        matrix = np.subtract.outer(strength, strength) + noise * rng.normal(size=(100, 100))
+        return np.mean(duelrank.rank(matrix).order[:10]), np.mean(np.argsort(-strength)[:10])
+
+    consistent, truth = np.mean([mean_rank_of_top(0.05, seed) for seed in range(20)], axis=0)
+    erratic, _ = np.mean([mean_rank_of_top(0.7, seed) for seed in range(20)], axis=0)
+    assert consistent == pytest.approx(truth, abs=2) and erratic < truth - 10
 
 
 def test_low_trust_keeps_a_poor_judge_from_doing_harm():
