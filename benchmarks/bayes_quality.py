@@ -38,6 +38,14 @@ def pooled(folder: Path, *names: str) -> Collection:
     return Collection(pd.concat(runs, ignore_index=True), pd.concat(qrels, ignore_index=True))
 
 
+def shuffled(world: Collection) -> Collection:
+    """Each query's candidates in a random order, with the scores left in place."""
+    run, rng = world.run, np.random.default_rng(0)
+    head = run[run["rank"] <= 100]
+    doc_ids = head.groupby("query_id")["doc_id"].transform(lambda ids: rng.permutation(ids.to_numpy()))
+    return Collection(head.assign(doc_id=doc_ids), world.qrels)
+
+
 def curve(algorithm: str, oracle: str, budgets: Any, draws: int, **options: Any) -> Curve:
     trials = draws * (getattr(options.get("world"), "query_count", 0) or 100)
     return next(
@@ -144,9 +152,12 @@ def robustness(folder: Path, world: Collection) -> None:
         "A noisier judge that fits Table 1 as well": {
             "judge": f"{XL}:lexical=0.359,misread=1.207,bias=0.352,item_bias=0.345,cycles=0.124,order_noise=0.347"
         },
-        "Uninformative first stage": {"world": "trec-dl:quality=0"},
-        "The same, with no `lexical`": {"world": "trec-dl:quality=0", "judge": f"{XL}:lexical=0"},
-        "The first of those, with `prior=0`": {"world": "trec-dl:quality=0", "bayes": "bayes:prior=0"},
+        "`like-flan-t5-large`": {"judge": "like-flan-t5-large"},
+        "Uninformative first stage (`trec-dl:quality=0`)": {"world": "trec-dl:quality=0"},
+        "... with `prior=0`": {"world": "trec-dl:quality=0", "bayes": "bayes:prior=0"},
+        "... with no `lexical`": {"world": "trec-dl:quality=0", "judge": f"{XL}:lexical=0"},
+        "The lists shuffled": {"world": shuffled(world)},
+        "... and no `lexical`": {"world": shuffled(world), "judge": f"{XL}:lexical=0"},
         "TREC-COVID": {"world": pooled(folder, "beir/trec-covid")},
         "n = 20": {"n": 20},
         "n = 1,000 (DL19)": {"n": 1000, "world": pooled(folder, "trec-dl/dl19")},
@@ -157,10 +168,10 @@ def robustness(folder: Path, world: Collection) -> None:
     for name, options in cases.items():
         options = {"world": world, **options}
         ours = options.pop("bayes", "bayes")
-        mohajer = curve(PUBLISHED, "randomized", None, 20, **options)
+        mohajer = curve(PUBLISHED, "randomized", None, 50, **options)
         calls = round(mohajer.mean("calls")[0])
         leads = [
-            curve(ours, oracle, [calls // 2, calls], 20, **options).minus(mohajer) for oracle in ("margin", "one-way")
+            curve(ours, oracle, [calls // 2, calls], 50, **options).minus(mohajer) for oracle in ("margin", "one-way")
         ]
         rows.append(
             [name, f"{100 * mohajer.mean()[0]:.1f} in {calls:,}", *(at(lead, i) for lead in leads for i in (0, 1))]
@@ -183,11 +194,18 @@ def ablation(world: Collection) -> None:
     print(table(["Without", "Run as", *map(str, budgets)], rows), "\n")
 
 
-def trust(folder: Path) -> None:
-    options = {"world": pooled(folder, "beir/touche2020"), "judge": f"{XL}:signal=0.1,lexical=0"}
-    for algorithm in (PUBLISHED, "bayes", "bayes:trust=0.005"):
-        gain = curve(algorithm, "auto", None, 40, **options).estimate("gain")
-        print(f"A poor judge on Touché, {algorithm}: {at(gain, 0)} over the first stage")
+def trust(folder: Path, world: Collection) -> None:
+    rows = []
+    for name, lists, judge, right in (
+        ("DL19 and DL20", world, "signal=0.5", 0.11),
+        ("Touché", pooled(folder, "beir/touche2020"), "signal=0.1,lexical=0", 0.005),
+    ):
+        gains = [
+            at(curve(algorithm, "auto", None, 40, world=lists, judge=f"{XL}:{judge}").estimate("gain"), 0)
+            for algorithm in (PUBLISHED, "bayes", f"bayes:trust={right}")
+        ]
+        rows.append([f"`{judge}`, on {name}", *gains, str(right)])
+    print(table(["Judge", "Mohajer", "`bayes`", "With a fitting `trust`", "That `trust`"], rows), "\n")
 
 
 def calibration() -> None:
@@ -209,7 +227,7 @@ def main(folder: str, figure: str | None = None) -> None:
     targets(world, figure)
     robustness(Path(folder), world)
     ablation(world)
-    trust(Path(folder))
+    trust(Path(folder), world)
     calibration()
 
 

@@ -107,5 +107,6 @@ def run(quick: bool) -> Iterator[dict[str, Any]]:
     yield from headline(Clock(0.2 if quick else 1))
     clock = Clock(0.04 if quick else 0.08)
     yield from questions(clock, JUDGES[:1] if quick else JUDGES)
-    yield from lengths(clock, (10, 1000) if quick else (10, 1000, 10_000))
+    # A trial at n = 10,000 takes so long that a short timing would hold one, and measure its set-up.
+    yield from lengths(clock if quick else Clock(0.4), (10, 1000) if quick else (10, 1000, 10_000))
     yield from own(Clock(0.1))

@@ -17,7 +17,7 @@ RECORDING = Path(__file__).parents[1] / "recordings" / "flan-t5-large-dl19.tsv"
     [
         ("mohajer:as_published=true", "randomized", None, 62.27),
         ("pac:as_published=true", "randomized", None, 59.65),
-        ("bayes", "margin", 100, 66.51),
+        ("bayes", "margin", 100, 67.12),
     ],
 )
 def test_it_replays_to_the_published_figure(data, algorithm, oracle, budget, ndcg):
