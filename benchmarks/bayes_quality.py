@@ -64,13 +64,13 @@ def targets(world: Collection, figure: str | None) -> None:
     )
     for name, rival in (("mohajer", mohajer), ("all-pairs", all_pairs)):
         print(f"{name}: {100 * rival.mean()[0]:.1f} in {rival.mean('calls')[0]:.0f} calls\n")
-    rows, ours = [], {}
+    rows = []
     for algorithm, oracle, target in (
         ("bayes", "one-way", 100),
         ("bayes", "margin", 50),
         ("bayes:batch=10", "margin", 80),
     ):
-        own = ours[algorithm, oracle] = curve(algorithm, oracle, BUDGETS, DRAWS, world=world)
+        own = curve(algorithm, oracle, BUDGETS, DRAWS, world=world)
         lead = own.minus(mohajer)
         reached = [BUDGETS[int(np.argmax(values >= 0))] for values in (lead.mean, lead.high, lead.low)]
         cells = [f"{100 * own.mean()[BUDGETS.index(budget)]:.1f}" for budget in (50, 100, 200, 500)]

@@ -13,6 +13,7 @@ from .advise_plans import Plan
 from .advise_trials import Outcome, Trials, derived_seed, with_judge_spread
 from .crossings import stays_from, with_interval, with_resamples
 from .framework import Tables
+from .rows import with_ends
 
 ROLES = ("best", "runner-up", "near ceiling", "ceiling")
 
@@ -92,10 +93,10 @@ def _within_budget(pair: list[Plan], trials: Trials) -> tuple[list[dict[str, Any
         for values, spread in zip([*gains, gains[0] - gains[1]], spreads, strict=True)
     )
     rows = [
-        _row(plan, min(budget, plan.reach), own, -1) | _with_ends("gain", gain)
+        _row(plan, min(budget, plan.reach), own, -1) | with_ends("gain", *gain)
         for plan, own, gain in zip(pair, outcomes, found, strict=True)
     ]
-    rows[1] |= _with_ends("behind", behind)
+    rows[1] |= with_ends("behind", *behind)
     if limit is not None:
         sample = replace(trials, count=min(trials.count, 5 * _ROUND_TRIALS))
         for row, rounds in zip(rows, sample.each(pair, [budget], "rounds"), strict=True):
@@ -125,12 +126,8 @@ def _row(plan: Plan, budget: int, outcome: Outcome, at: int) -> dict[str, Any]:
     for metric in ("gain", "harmed"):
         found = estimate(outcome.values[metric][:, at], outcome.weights)
         ends = np.clip([found.mean, found.low, found.high], -1 if metric == "gain" else 0, 1)
-        row |= _with_ends(metric, ends)
+        row |= with_ends(metric, *ends)
     return row | {metric: outcome.mean(metric)[at] for metric in ("ndcg", "calls", "rounds")}
-
-
-def _with_ends(name: str, values: Any) -> dict[str, float]:
-    return dict(zip([name, f"{name}_low", f"{name}_high"], values, strict=True))
 
 
 def _curve(role: str, plan: Plan, outcome: Outcome, budgets: np.ndarray) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..sim.stats import LEVEL, Estimate, estimate, holm, percentile_interval, resampled_means
+from ..sim.stats import ALPHA, Estimate, estimate, holm, percentile_interval, resampled_means
 
 _RESAMPLES = 200
 _ROUNDING = 1e-9
@@ -52,13 +52,13 @@ def may_be_best(values: np.ndarray, weights: Any = None) -> np.ndarray:
     """
     p_values = estimate(values[:, :, None] - values[:, None, :], weights).p_below(0)
     np.fill_diagonal(p_values, np.nan)
-    return np.array([not (holm(row) < 1 - LEVEL).any() for row in p_values])
+    return np.array([not (holm(row) < ALPHA).any() for row in p_values])
 
 
 def shortfall(values: np.ndarray, own: int, weights: Any = None) -> tuple[float, float, float, float]:
     """How far rival `own` is behind the best, its interval and its p-value, allowing for the best being picked."""
     gaps: Estimate = estimate(values - values[:, [own]], weights)
     others = max(values.shape[1] - 1, 1)
-    half = gaps.half_width(1 - (1 - LEVEL) / others)
+    half = gaps.half_width(1 - ALPHA / others)
     p_value = min(others * np.min(Estimate(-gaps.mean, gaps.se, gaps.degrees).p_below(0)), 1.0)
     return gaps.mean.max(), (gaps.mean - half).max(), (gaps.mean + half).max(), p_value

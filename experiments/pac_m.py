@@ -12,12 +12,13 @@ from ..errors import InputError
 from ..limits import MAX_BUDGET
 from ..sim.curve import Curve
 from ..sim.setting import Setting
-from ..sim.stats import Estimate, estimate, holm
+from ..sim.stats import estimate, holm
 from ..specs import Option, join_spec
 from .conditions import MODES, NOISES, QUALITIES, first_stages, longest_list, noisier
 from .crossings import may_be_best, shortfall
 from .framework import Case, Several, Study, Tables
 from .pac_m_report import PAPER_M, report
+from .rows import interval, with_ends
 
 _EVERY_M_UP_TO = 20
 _BUDGET_STEPS = (1, 2, 3, 4, 6, 8, 10, 16)  # in what one more m costs; the paper's k = 10 gives 50 to 800
@@ -94,8 +95,7 @@ def _losses(curves: Sequence[Curve], ceilings: np.ndarray, ms: list[int]) -> dic
     budgets, weights = curves[0].setting.budgets, curves[0].weights
     columns: dict[str, Any] = {"m": np.repeat(ms, len(budgets)), "budget": np.tile(budgets, len(ms))}
     for name, values in parts.items():
-        found: Estimate = estimate(values.reshape(len(values), -1), weights)
-        columns |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
+        columns |= interval(name, estimate(values.reshape(len(values), -1), weights))
     return columns | {"calls": np.average(_stacked(curves, "calls"), axis=0, weights=weights).ravel()}
 
 
@@ -106,8 +106,8 @@ def _best_m(curves: Sequence[Curve], ms: list[int], tolerance: float) -> list[di
         plausible = np.array(ms)[may_be_best(gains[:, :, at], curves[0].weights)]
         low, high = behind["shortfall_low"], behind["shortfall_high"]
         verdict = "defensible" if high < tolerance else "not defensible" if low > tolerance else "undecided"
-        interval = {"m": ms[best], "m_low": plausible.min(), "m_high": plausible.max()}
-        rows.append({"budget": budget} | interval | behind | {"verdict": verdict})
+        best_m = with_ends("m", ms[best], plausible.min(), plausible.max())
+        rows.append({"budget": budget} | best_m | behind | {"verdict": verdict})
     return rows
 
 

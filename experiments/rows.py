@@ -6,17 +6,19 @@ import pandas as pd
 
 from ..algorithms.registry import PAPER_ALGORITHMS
 from ..errors import InputError
-from ..sim.stats import LEVEL, Estimate, holm
+from ..sim.stats import ALPHA, Estimate, holm
 from .framework import Case
 from .wording import points_of
-
-ALPHA = 1 - LEVEL
 
 _DEAR = 20
 
 
+def with_ends(name: str, value: Any, low: Any, high: Any) -> dict[str, Any]:
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
 def interval(name: str, found: Estimate) -> dict[str, Any]:
-    return {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
+    return with_ends(name, found.mean, found.low, found.high)
 
 
 def tested(name: str, found: Estimate) -> dict[str, Any]:

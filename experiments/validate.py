@@ -16,6 +16,7 @@ from ..sim.stats import estimate, percentile_interval, resampled_means
 from ..specs import Option
 from .arenas import BAYES, BAYES_BUDGET, MOHAJER, PAC, DenseLists, Entry, Outcome, RecordedRuns, is_dense
 from .framework import Case, Study, Tables
+from .rows import interval
 from .wording import listing, points, table
 
 TWIN, NO_GAIN, WRONG = "twin", "no gain", "wrong judge"
@@ -63,8 +64,7 @@ def _curves(entry: Entry, predicted: dict[str, Outcome]) -> pd.DataFrame:
             "gain": outcome.gain,
             "error": outcome.gain - entry.real.gain,
         }.items():
-            found = estimate(values)
-            columns |= {name: found.mean, f"{name}_low": found.low, f"{name}_high": found.high}
+            columns |= interval(name, estimate(values))
         columns["draw_sd"] = np.sqrt(outcome.variance.to_numpy().sum(axis=0)) / len(outcome.gain)
         curves.append(pd.DataFrame(columns))
     return pd.concat(curves)

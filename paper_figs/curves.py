@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..sim.report import ndcg_estimate, over_queries
+from .intervals import legend_below
 from .style import MARKERS, ORACLE_DASHES, axes_or_new, colour, headline, literal, new_figure, theme
 
 MOST_MARKERS = 25
@@ -70,10 +71,9 @@ def curves_figure(table: pd.DataFrame, cutoff: int | None = None, title: str | N
 
 @theme()
 def shared_legend(figure: Figure, axes: list[Axes]) -> None:
-    entries = {label: line for ax in axes for line, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    labels = {label for ax in axes for label in ax.get_legend_handles_labels()[1]}
     characters = 11 * figure.get_figwidth()
-    columns = max(1, min(len(entries), int(characters // (max(map(len, entries)) + 5))))
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+    legend_below(figure, axes, columns=max(1, min(len(labels), int(characters // (max(map(len, labels)) + 5)))))
 
 
 def leaders(table: pd.DataFrame) -> str:

@@ -8,10 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..sim.stats import LEVEL
 from .style import MARKERS, literal
-
-ALPHA = 1 - LEVEL
 
 
 def ends(table: pd.DataFrame, column: str, scale: float = 100) -> list[np.ndarray]:

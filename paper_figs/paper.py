@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
+from ..sim.stats import ALPHA
 from ..tidy import levels, records, rows_where
-from .intervals import ALPHA, dots_with_intervals, ends, legend_below
+from .intervals import dots_with_intervals, ends, legend_below
 from .style import MARKERS, ORACLE_DASHES, colour, headline, literal, new_figure, theme
 
 Tables = Mapping[str, pd.DataFrame]

@@ -10,8 +10,9 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..sim.stats import ALPHA
 from ..tidy import levels
-from .intervals import ALPHA, dots_with_intervals, legend_below
+from .intervals import dots_with_intervals, legend_below
 from .style import headline, literal, new_figure, theme
 
 Tables = Mapping[str, pd.DataFrame]

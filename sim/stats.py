@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 LEVEL = 0.95
+ALPHA = 1 - LEVEL
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ...algorithms.registry import PAPER_ORACLES
+from ...sim.stats import ALPHA
 from ...tidy import levels, records, rows_where
 from .. import published
 from ..conditions import MODES
 from ..framework import Case, Tables
-from ..rows import ALPHA, starred
+from ..rows import starred
 from ..wording import calls, listing, points, points_of, preamble, table
 from .savings import PEAK_WITHIN
 from .scores import has_paper_sizes, main_worlds, published_name

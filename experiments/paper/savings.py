@@ -10,7 +10,7 @@ from ...algorithms.registry import PAPER_ORACLES
 from .. import published
 from ..crossings import stays_from, with_interval
 from ..framework import Case
-from ..rows import interval, trials_for
+from ..rows import interval, trials_for, with_ends
 from .scores import SORTS, main_worlds, run_all
 from .tables import Grid, plan
 
@@ -71,4 +71,4 @@ def to_peak(case: Case) -> pd.DataFrame:
 
 
 def _resampled(name: str, found: np.ndarray) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), with_interval(found), strict=True))
+    return with_ends(name, *with_interval(found))

@@ -10,10 +10,11 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from ...algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES, resolve_algorithm
+from ...sim.stats import ALPHA
 from ...sim.worlds import World
 from .. import published
 from ..framework import Case
-from ..rows import ALPHA, interval, tested, trials_for, with_holm
+from ..rows import interval, tested, trials_for, with_holm
 from .scores import ACTIVE, SORTS, Scores, has_paper_sizes, main_worlds, published_name, run_all
 
 Cell = tuple[bool, str, str]  # as published, oracle, algorithm

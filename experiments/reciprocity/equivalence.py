@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from ...sim.stats import Estimate, estimate, holm, ratio
+from ...sim.stats import ALPHA, Estimate, estimate, holm, ratio
 from ..framework import Case
-from ..rows import ALPHA, interval
+from ..rows import interval
 from .judges import Subject
 from .probe import Answers, ask_pairs
 

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.sparse import coo_array
 
 from ...errors import InputError
-from ...sim.stats import LEVEL, Estimate, holm, ratio
+from ...sim.stats import ALPHA, Estimate, ratio
+from ..rows import with_holm
 from . import effects
 from .effects import NO_ESTIMATE
 
@@ -60,7 +61,7 @@ def _share(query: Any, hits: Any, counts: Any = 1.0) -> dict[str, float]:
     share, queries = ratio(query, hits, counts), len(np.unique(np.asarray(query)[counts > 0]))
     low, high = np.clip([share.low, share.high], 0, 1)
     if share.mean in (0, 1):  # no spread to go by: the exact bound on the share of queries that could differ
-        unseen = 1 - ((1 - LEVEL) / 2) ** (1 / queries)
+        unseen = 1 - (ALPHA / 2) ** (1 / queries)
         low, high = (0, unseen) if share.mean == 0 else (1 - unseen, 1)
     return {"rate": float(share.mean), "low": low, "high": high, "count": int(counts.sum()), "queries": queries}
 
@@ -147,7 +148,7 @@ def _effects(calls: pd.DataFrame, prompts: pd.DataFrame, pairs: pd.DataFrame, ha
         for name, found in tests.items()
     )
     table["p_value"] = table["p_value"].where(table["queries"] > 1)
-    return table.assign(p_holm=holm(table["p_value"]))
+    return with_holm(table)
 
 
 def _drift(calls: pd.DataFrame, prompts: pd.DataFrame, pairs: pd.DataFrame, has_margins: bool) -> dict[str, Estimate]:

@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from ...sim.stats import ALPHA
 from ...tidy import records
 from ..conditions import MODES
 from ..framework import Case, Tables
-from ..rows import ALPHA, starred
+from ..rows import starred
 from ..wording import listing, points_of, preamble, table
 from .equivalence import FAILS, PASSES
 from .judges import INDEPENDENT, YOURS, served

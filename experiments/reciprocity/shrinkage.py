@@ -8,9 +8,9 @@ import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
 from ...oracles.judges import SyntheticJudge
-from ...sim.stats import estimate, holm, ratio
+from ...sim.stats import ALPHA, estimate, holm, ratio
 from ..framework import Case
-from ..rows import ALPHA, interval
+from ..rows import interval
 from .judges import Subject
 from .probe import ask_pairs
 

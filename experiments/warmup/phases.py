@@ -10,10 +10,11 @@ import pandas as pd
 
 from ...algorithms.registry import PAPER_ALGORITHMS
 from ...sim.curve import Curve
-from ...sim.stats import estimate, holm
+from ...sim.stats import estimate
 from ..conditions import MODES, noisier
 from ..contenders import newer_rankers
 from ..framework import Case
+from ..rows import tested, with_holm
 
 EVERY_RANKER = "every ranker"
 
@@ -39,8 +40,7 @@ def phase_table(case: Case) -> pd.DataFrame:
             for noise in judges
             for row in winners([next(curves) for _ in entrants])
         ]
-        table = pd.DataFrame(rows)
-        tables.append(table.assign(p_holm=holm(table["p_value"])))
+        tables.append(with_holm(pd.DataFrame(rows)))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -56,7 +56,7 @@ def winners(curves: Sequence[Curve]) -> list[dict[str, Any]]:
         gain, lead = estimate(own[best], weights), estimate(own[best] - own[second], weights)
         rows.append(
             {"budget": budget, "winner": specs[best], "oracle": curves[best].setting.oracle, "gain": gain.mean}
-            | {"runner_up": specs[second], "lead": lead.mean, "lead_low": lead.low, "lead_high": lead.high}
-            | {"p_value": lead.p_value}
+            | {"runner_up": specs[second]}
+            | tested("lead", lead)
         )
     return rows

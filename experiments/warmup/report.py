@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ...sim.stats import LEVEL
+from ...sim.stats import ALPHA
 from ...tidy import records, rows_where
 from ..conditions import MODES, fixed_axes
 from ..framework import Case, Tables
@@ -118,7 +118,7 @@ def _phase_rows(phases: pd.DataFrame) -> list[list[str]]:
     for _, group in phases.groupby(["field", "noise"], sort=False):
         cells = records(group)
         spans = []
-        for name, run in groupby(cells, lambda cell: cell.winner if cell.p_holm < 1 - LEVEL else f"({cell.winner})"):
+        for name, run in groupby(cells, lambda cell: cell.winner if cell.p_holm < ALPHA else f"({cell.winner})"):
             budgets = [f"{cell.budget:,.0f}" for cell in run]
             spans.append(f"{name} {'-'.join(dict.fromkeys([budgets[0], budgets[-1]]))}")
         rows.append([cells[0].field, f"{cells[0].noise:g}", ", ".join(spans)])

@@ -13,6 +13,7 @@ from ...sim.setting import Setting
 from ...sim.stats import estimate
 from ..crossings import lead_span, stays_from, with_interval, with_resamples
 from ..framework import Case
+from ..rows import interval
 
 THRESHOLDS = ("ahead", "half_gain", "ninety_gain", "passes_sorts", "sorts_catch_up")
 GROUPS = 50
@@ -69,9 +70,7 @@ class Scan:
             shared = _labels(setting) | {"trials": setting.trials, "range": self.budgets[-1]}
             summary = {
                 "first_stage_ndcg": self.first_stage,
-                "final_gain": final.mean,
-                "final_gain_low": final.low,
-                "final_gain_high": final.high,
+                **interval("final_gain", final),
                 "lowest_gain": np.average(gains, axis=0, weights=self.weights).min(),
             }
             for name, (budget, low, high) in zip(THRESHOLDS, found, strict=True):
