@@ -26,8 +26,8 @@ from duelrank.sim.tracing import trace
 
 XL = "like-flan-t5-xl"
 PUBLISHED = "mohajer:as_published=true"
-DRAWS = 1_000  # of the judge, for each query: the Monte Carlo error of a difference is then about 0.03 points
-BUDGETS = (*range(0, 160), *range(160, 501, 10))
+DRAWS = 1_000  # of the judge, for each query, so that a close result does not rest on the seed
+BUDGETS = range(501)
 
 
 def pooled(folder: Path, *names: str) -> Collection:
@@ -72,9 +72,9 @@ def targets(world: Collection, figure: str | None) -> None:
     ):
         own = curve(algorithm, oracle, BUDGETS, DRAWS, world=world)
         lead = own.minus(mohajer)
-        reached = [BUDGETS[int(np.argmax(values >= 0))] for values in (lead.mean, lead.high, lead.low)]
-        cells = [f"{100 * own.mean()[BUDGETS.index(budget)]:.1f}" for budget in (50, 100, 200, 500)]
-        versus = f"{at(lead, target)} at {target}", at(own.minus(all_pairs), BUDGETS.index(200))
+        reached = [int(np.argmax(values >= 0)) for values in (lead.mean, lead.high, lead.low)]
+        cells = [f"{100 * own.mean()[budget]:.1f}" for budget in (50, 100, 200, 500)]
+        versus = f"{at(lead, target)} at {target}", at(own.minus(all_pairs), 200)
         least = f"{100 * own.mean('gain')[1:].min():+.2f}"
         rows.append(
             [
