@@ -15,6 +15,19 @@ class Answer(NamedTuple):
     tokens: int
 
 
+class Unanswered(NamedTuple):
+    """A prompt that the judge refused, or gave no usable reply to, however often it was tried."""
+
+    reason: str
+
+
+class Cut(NamedTuple):
+    """What of one list the judge will not see whole."""
+
+    query: bool = False
+    passages: int = 0
+
+
 class TextJudge(ABC):
     """Says which of two passages answers a query better."""
 
@@ -32,6 +45,16 @@ class TextJudge(ABC):
 
     def recall(self, identities: Collection[Mapping[str, Any]]) -> None:  # noqa: B027
         """Learn what there is to learn from the judges that a store has met."""
+
+    def unlike(self, identity: Mapping[str, Any], prompt: Prompt) -> str | None:
+        """Why an answer to this prompt, stored under that identity, is not this judge's. None if it is."""
+        own = self.identity
+        differing = [name for name in {**own, **identity} if own.get(name) != identity.get(name)]
+        return f"another {' and '.join(differing)}" if differing else None
+
+    def inspect(self, query: str, passages: Mapping[str, str]) -> Cut:
+        """Before any call, for one list's passages by id: refuse text that the judge cannot read, and count cuts."""
+        return Cut()
 
     @abstractmethod
     def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer]]:
