@@ -57,7 +57,7 @@ class TextJudge(ABC):
         return Cut()
 
     @abstractmethod
-    def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer]]:
+    def answer(self, prompts: Sequence[Prompt]) -> Iterator[Mapping[int, Answer | Unanswered]]:
         """Yield answers by position as they come, so that the caller can keep them even if a later one fails."""
 
     def margins(self, query: str, pairs: Iterable[tuple[str, str]]) -> NDArray[np.float64]:
