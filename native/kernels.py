@@ -20,6 +20,7 @@ from numba import njit
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
+from .cache import cache_for
 from .structs import Struct
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -47,17 +48,19 @@ def _jit(function: F, **options: Any) -> F:
     function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
     # With no runtime a kernel cannot allocate, so unwinding leaks nothing.
     bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return njit(**bare, **options)(function)  # pyright: ignore[reportReturnType]
+    dispatcher: Any = njit(**bare, **options)(function)
+    dispatcher._cache = cache_for(function)
+    return dispatcher
 
 
 def kernel(function: F) -> F:
     """Compile on first use, and cache. Other kernels call it by name; Python calls it through `run`."""
-    return _jit(function, cache=True, forceinline=False)  # unsaid, it is inherited from the caller
+    return _jit(function, forceinline=False)  # unsaid, it is inherited from the caller
 
 
 def inline(function: F) -> F:
     """A kernel small or hot enough to be copied into its callers."""
-    return _jit(function, cache=True, forceinline=True)
+    return _jit(function, forceinline=True)
 
 
 class _CompileNotice(event.Listener):
@@ -66,7 +69,9 @@ class _CompileNotice(event.Listener):
     def on_start(self, event: Any) -> None:
         if not _CompileNotice.said:
             _CompileNotice.said = True
-            print("Compiling kernels; they are cached for later runs.", file=sys.stderr, flush=True)
+            cached = invoke.stats.cache_path  # pyright: ignore[reportFunctionMemberAccess]
+            note = "they are cached for later runs" if cached else "set NUMBA_CACHE_DIR to a folder to keep them"
+            print(f"Compiling kernels; {note}.", file=sys.stderr, flush=True)
 
     def on_end(self, event: Any) -> None:
         pass
