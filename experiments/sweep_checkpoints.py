@@ -1,7 +1,7 @@
 """What is finished of each setting, on disk: one file a setting, named by its digest and replaced whole."""
 
+import contextlib
 import warnings
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,7 @@ class Tally:
         self.finished: list[range] = []
         self.sums = np.zeros((), np.int64)
         self._unsaved_seconds = 0.0
-        if path and path.exists():
+        if path:
             self._load(path)
 
     @property
@@ -42,15 +42,19 @@ class Tally:
         if self._path and (not thrifty or self._unsaved_seconds > self.sums.nbytes / _BYTES_WORTH_A_SECOND):
             self._unsaved_seconds = 0.0
             bounds = np.array([(trials.start, trials.stop) for trials in self.finished])
-            with atomic_path(self._path) as scratch:
-                np.savez(scratch, format_version=FORMAT_VERSION, finished=bounds, sums=self.sums)
+            # A study that ends in the same folder removes it.
+            with contextlib.suppress(FileNotFoundError), atomic_path(self._path) as scratch:
+                np.savez(scratch, format_version=FORMAT_VERSION, of=self._path.stem, finished=bounds, sums=self.sums)
 
     def _load(self, path: Path) -> None:
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as saved:
-                if saved["format_version"] == FORMAT_VERSION:
-                    self.sums, self.finished = saved["sums"], [range(*bounds) for bounds in saved["finished"].tolist()]
-        except (zipfile.BadZipFile, ValueError, KeyError, EOFError):
+                if saved.zip.testzip() or saved["format_version"] != FORMAT_VERSION or saved["of"] != path.stem:
+                    raise ValueError
+                self.sums, self.finished = saved["sums"], [range(*bounds) for bounds in saved["finished"].tolist()]
+        except FileNotFoundError:
+            pass
+        except Exception:  # zipfile and NumPy raise a dozen kinds
             warnings.warn(f"{path} is damaged, so its trials are run again", stacklevel=1)
 
 

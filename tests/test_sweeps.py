@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -173,6 +174,28 @@ def test_a_damaged_checkpoint_is_run_again(tmp_path):
     path.write_bytes(path.read_bytes()[:2000])
     with pytest.warns(UserWarning, match="damaged"):
         assert duelrank.sweep(SMALL, tmp_path).equals(table)
+
+
+@pytest.mark.filterwarnings("ignore:.*is damaged")
+def test_no_damage_to_a_checkpoint_changes_a_result(tmp_path):
+    settings = read_grid(SMALL | {"trials": 2}).settings
+    duelrank.sweep(SMALL | {"trials": 2}, tmp_path)
+    path, other = sweep_backend.checkpoint_paths(settings, tmp_path / "checkpoints")
+    whole, sums = path.read_bytes(), Tally(settings[0], path).sums
+    flipped = (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(0, len(whole), 3))
+    for content in (b"", other.read_bytes(), *flipped):
+        path.write_bytes(content)
+        tally = Tally(settings[0], path)
+        assert tally.count == 0 or (tally.finished == [range(2)] and np.array_equal(tally.sums, sums))
+
+
+def test_sweeps_that_race_on_one_folder_spoil_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(sweep_backend, "SHARD_SECONDS", 1e-4)
+    expected = duelrank.simulate(**SMALL)
+    with ThreadPoolExecutor(3) as pool:
+        for table in pool.map(lambda _: duelrank.sweep(SMALL, tmp_path, threads=1), range(3)):
+            assert_same(table, expected)
+    assert_same(duelrank.sweep(SMALL, tmp_path), expected)
 
 
 def test_a_dry_run_counts_and_writes_nothing(tmp_path, capsys):
