@@ -1,210 +1,96 @@
-"""The one reader of runs, qrels and judgements: columns of a text table, with the line that each row came from.
+"""The one reader of runs, qrels and judgements: the columns of a table, with the place that each row came from."""
 
-Arrow splits the file a block at a time, so memory holds only the columns wanted.
-"""
-
-import csv
-import io
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute
 
 from ..errors import InputError
-from .text import csv_rows, line_error, open_text
+from .delimited import delimited_table
+from .formats import DOC_ID as DOC_ID
+from .formats import QUERY_ID as QUERY_ID
+from .formats import Format as Format
+from .formats import pc as pc
+from .frames import frame_table, parquet_table, records_table
+from .opening import files_in, suffix
+from .text import holds_json, json_records
 
-pc: Any = pyarrow.compute  # its functions are generated on import, out of a type checker's sight
-
-BLOCK_CHARACTERS = 1 << 20
-HEADER_WITHIN_LINES = 50
-BLANKS = " "  # as a separator: any run of spaces and tabs
-
-QUERY_ID = ("queryid", "qid", "query", "topic", "topicid")
-DOC_ID = ("docid", "docno", "corpusid", "documentid", "passageid", "pid", "doc", "document")
-
-
-@dataclass(frozen=True)
-class Format:
-    """What a kind of file holds."""
-
-    description: str
-    aliases: Mapping[str, tuple[str, ...]]  # each column's names in a header, as lower-case letters and digits
-    required: tuple[tuple[str, ...], ...]  # a header has one column of each group; only the first present is read
-    headerless: Mapping[int, Mapping[str, int]]  # the columns' positions, by the number of cells in a line
-    numeric: tuple[str, ...]
-    optional: tuple[str, ...] = ()
+# A file, a folder or an archive; or in Python a frame, nested dicts, or rows as dicts or named tuples.
+Source = str | Path | pd.DataFrame | Mapping[Any, Any] | Iterable[Any]
 
 
 @dataclass(frozen=True)
-class _Layout:
-    separator: str
-    positions: Mapping[str, int]
-    width: int
-    has_header: bool
+class _Shard:
+    name: str | Path
+    table: pa.Table
+    unit: str = "row"
+    has_header: bool = True
 
 
 @dataclass(frozen=True)
 class Columns:
-    path: str | Path
     table: pa.Table  # the format's columns, and "line"
-    has_header: bool
+    shards: list[_Shard]
 
-    def line(self, row: int | np.integer) -> int:
-        return self.table["line"][int(row)].as_py()
+    @property
+    def has_header(self) -> bool:
+        return all(shard.has_header for shard in self.shards)
 
-    def error(self, row: int | np.integer, cause: str) -> InputError:
-        return line_error(self.path, self.line(row), cause)
+    def error(self, row: int | np.integer, cause: str, also: int | np.integer | None = None) -> InputError:
+        shard, line = self._place(row)
+        if also is not None:
+            other, other_line = self._place(also)
+            cause += f" (also on {other_line}{'' if other is shard else f' of {other.name}'})"
+        return InputError(f"{shard.name}, {line}: {cause}")
+
+    def _place(self, row: int | np.integer) -> tuple[_Shard, str]:
+        ends = np.cumsum([len(shard.table) for shard in self.shards])
+        shard = self.shards[np.searchsorted(ends, row, side="right")]
+        return shard, f"{shard.unit} {self.table['line'][int(row)]}"
 
 
-def read_columns(path: str | Path, form: Format) -> Columns:
-    with open_text(path) as file:
-        head = list(islice(file, HEADER_WITHIN_LINES))
-        layout, skipped = _find_layout(path, head, form)
-        blocks = _blocks(path, "".join(head[skipped:]), file, layout.separator, skipped + 1)
-        tables = [_select(path, rows, lines, layout, form) for rows, lines in blocks if len(rows)]
-    if not tables:
-        raise InputError(f"{path} has a header but no rows")
-    columns = Columns(path, pa.concat_tables(tables), layout.has_header)
-    last_ids = [cell.as_py().lower() for cell in columns.table["query_id"][-2:]]
+def is_path(source: Any) -> bool:
+    return isinstance(source, str | PathLike)
+
+
+def read_columns(source: Source, form: Format, name: str = "the table") -> Columns:
+    """`name` stands for a source that is not a file, in error messages."""
+    if isinstance(source, str | PathLike):
+        shards = [_read_file(path, form) for path in files_in(source)]
+    else:
+        shards = [_Shard(name, _python_table(source, form, name))]
+    if not any(len(shard.table) for shard in shards):
+        raise InputError(f"{source if is_path(source) else name} has no rows")
+    shards = [shard for shard in shards if len(shard.table)]
+    for shard in shards:
+        if set(shard.table.column_names) != set(shards[0].table.column_names):
+            raise InputError(f"{shard.name} and {shards[0].name} have different columns: give one of them")
+    columns = Columns(pa.concat_tables([shard.table.select(shards[0].table.column_names) for shard in shards]), shards)
+    last_ids = [str(cell).lower() for cell in columns.table.column(1)[-2:]]
     if last_ids[-1] in ("total", "grand total") and last_ids[0] != last_ids[-1]:
         raise columns.error(len(columns.table) - 1, "this looks like a spreadsheet's row of totals: delete it")
     return columns
 
 
-def _find_layout(path: str | Path, head: list[str], form: Format) -> tuple[_Layout, int]:
-    """The layout, and the number of lines above the first row."""
-    filled = [(index, line) for index, line in enumerate(head) if line.strip(" \t\n,;")]
-    for index, line in filled:
-        for separator in ("\t", ",", ";", BLANKS):
-            cells = _cells(line.lstrip("#"), separator)
-            if positions := _header_positions(cells, form):
-                for above, title in filled:
-                    if above < index and _is_row(_cells(title, separator), len(cells)):
-                        raise line_error(path, above + 1, f"a row stands above the header on line {index + 1}")
-                return _Layout(separator, positions, len(cells), True), index + 1
-    rows = [(index, line) for index, line in filled if not line.startswith("#")]
-    if not rows:
-        raise InputError(f"{path} is empty: expected {form.description}")
-    index, line = rows[0]
-    separator = _separator(line, max(form.headerless, default=0))
-    if (width := len(_cells(line, separator))) in form.headerless:
-        return _Layout(separator, form.headerless[width], width, False), index
-    raise line_error(path, index + 1, f"expected {form.description}; found {line.strip()[:80]!r}")
+def _read_file(path: str | Path, form: Format) -> _Shard:
+    if suffix(path) == ".parquet":
+        return _Shard(path, parquet_table(path, form))
+    if holds_json(path):
+        return _Shard(path, records_table(path, [record for _, record in json_records(path)], form))
+    table, has_header = delimited_table(path, form)
+    return _Shard(path, table, "line", has_header)
 
 
-def _separator(row: str, full_width: int) -> str:
-    """Tabs and spaces mix freely, unless the row's cells are quoted, empty or hold spaces themselves."""
-    for mark in ";,":
-        if mark in row and all(len(cell.split()) < 2 for cell in _cells(row, mark)[:3]):
-            return mark
-    cells = _cells(row, "\t")
-    return "\t" if cells != row.split() and (len(cells) == full_width or '\t"' in row) else BLANKS
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    if separator == BLANKS:
-        return line.split()
-    return _without_empty_tail(next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []))
-
-
-def _without_empty_tail(cells: list[str]) -> list[str]:
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
-
-
-def _is_row(cells: list[str], width: int) -> bool:
-    return len(cells) == width and any(re.fullmatch(r"[-+]?[0-9.]+|first|second", cell) for cell in cells[-2:])
-
-
-def _header_positions(cells: list[str], form: Format) -> dict[str, int] | None:
-    names = [re.sub(r"[^a-z0-9]", "", cell.lower()) for cell in cells]
-    found = {
-        column: names.index(alias)
-        for column, aliases in form.aliases.items()
-        for alias in reversed(aliases)  # so that the first alias present wins
-        if alias in names
-    }
-    wanted = [next((column for column in group if column in found), "") for group in form.required]
-    return {column: found[column] for column in [*wanted, *form.optional] if column in found} if all(wanted) else None
-
-
-def _blocks(
-    path: str | Path, text: str, file: TextIO, separator: str, line: int
-) -> Iterator[tuple[pa.ListArray, np.ndarray]]:
-    """Rows of cells and their line numbers, without blank lines and comments."""
-    while text := text + file.read(BLOCK_CHARACTERS) + file.readline():
-        text = text.replace("\ufeff", "")  # files joined with cat keep their BOMs
-        if separator != BLANKS and '"' in text:
-            rows, offsets, count = _quoted_rows(path, text, file, separator, line)
-        else:
-            lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").values
-            count = len(lines)
-            if separator == BLANKS:
-                lines = pc.ascii_trim_whitespace(lines)
-                rows = pc.ascii_split_whitespace(lines)
-            else:
-                lines = pc.ascii_rtrim(lines, f"{separator} \t")
-                rows = pc.split_pattern(lines, separator)
-            blank = pc.or_(pc.equal(pc.binary_length(lines), 0), pc.starts_with(lines, "# "))
-            offsets = np.flatnonzero(~blank.to_numpy(zero_copy_only=False))
-            if len(offsets) < count:
-                rows = rows.take(offsets)
-        yield rows, (offsets + line).astype(np.uint32)
-        text, line = "", line + count
-
-
-def _quoted_rows(
-    path: str | Path, text: str, file: TextIO, separator: str, line: int
-) -> tuple[pa.ListArray, np.ndarray, int]:
-    """Also returns the number of lines read, since a quoted cell may run on past the block."""
-    lines = io.StringIO(text).readlines()
-    rows, offsets, count = [], [], 0
-    for last_line, cells in csv_rows(path, chain(lines, file), separator, line):
-        if _without_empty_tail(cells) and not cells[0].startswith("# "):
-            rows.append(cells)
-            offsets.append(count)
-        if (count := last_line - line + 1) >= len(lines):
-            break
-    return pa.array(rows, pa.list_(pa.string())), np.array(offsets, np.int64), count
-
-
-def _select(path: str | Path, rows: pa.ListArray, lines: np.ndarray, layout: _Layout, form: Format) -> pa.Table:
-    bounds = rows.offsets.to_numpy()
-    widths = np.diff(bounds)
-    fewest = layout.width if layout.separator == BLANKS else 0  # elsewhere the last cells may be empty
-    if (wrong := np.flatnonzero((widths < fewest) | (widths > layout.width))).size:
-        raise line_error(path, lines[wrong[0]], f"expected {layout.width} columns, found {widths[wrong[0]]}")
-    columns: dict[str, Any] = {"line": lines}
-    for name, position in layout.positions.items():
-        if layout.separator == BLANKS:
-            cells = rows.values.take(bounds[:-1] + position)
-        else:
-            cells = rows.values.take(pa.array(bounds[:-1] + position, mask=widths <= position))
-            cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-            if name not in form.optional and (empty := pc.index(cells, "").as_py()) >= 0:
-                raise line_error(path, lines[empty], f"{name} is missing")
-        columns[name] = _numbers(path, name, cells, lines, layout) if name in form.numeric else cells
-    return pa.table(columns)
-
-
-def _numbers(path: str | Path, name: str, cells: pa.Array, lines: np.ndarray, layout: _Layout) -> np.ndarray:
-    try:
-        values = cells.cast(pa.float64()).to_numpy()
-    except pa.ArrowInvalid:
-        spelled = cells.to_pandas().str.replace("\N{MINUS SIGN}", "-")
-        if layout.separator == ";":  # how spreadsheets save where the comma is the decimal mark
-            spelled = spelled.str.replace(",", ".")
-        values = np.asarray(pd.to_numeric(spelled, errors="coerce"), float)
-    if (bad := np.flatnonzero(~np.isfinite(values))).size:
-        cell = cells[bad[0]].as_py()
-        advice = " (write a decimal point, and no commas)" if "," in cell else ""
-        raise line_error(path, lines[bad[0]], f"{name} {cell[:40]!r} is not a finite number{advice}")
-    return values
+def _python_table(source: Any, form: Format, name: str) -> pa.Table:
+    if isinstance(source, pd.DataFrame):
+        return frame_table(name, source, form)
+    if isinstance(source, Mapping):
+        return records_table(name, [source], form)
+    if not isinstance(source, Iterable):
+        raise InputError(f"{name} must be a path, a DataFrame or a dict, not {source!r:.40}")
+    return frame_table(name, pd.DataFrame(list(source), dtype=object), form)

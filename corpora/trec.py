@@ -59,7 +59,7 @@ def read_run(path: str | Path) -> pd.DataFrame:
         if repeat := _first_repeat(numbers, documents):
             first, second = rows[repeat]
             cause = f"document {doc_ids[first]} appears twice in query {query_ids[queries[first]]}"
-            raise columns.error(second, f"{cause} (also on line {columns.line(first)})")
+            raise columns.error(second, cause, first)
         within = trec_order(numbers, scores[rows], documents)
         ranks[start:stop] = np.arange(start + 1, stop + 1) - starts[numbers]
         ordered_scores[start:stop] = scores[rows[within]]
@@ -87,7 +87,7 @@ def read_qrels(path: str | Path) -> pd.DataFrame:
     if (clashes := np.flatnonzero(repeats & (np.diff(grades) != 0))).size:
         row = clashes[0]
         cause = f"document {table['doc_id'][row]} has two grades in query {table['query_id'][row]}"
-        raise columns.error(order[row + 1], f"{cause} (also on line {columns.line(order[row])})")
+        raise columns.error(order[row + 1], cause, order[row])
     qrels = table.select(["query_id", "doc_id"]).append_column("relevance", pa.array(grades.astype(np.int64)))
     return qrels.filter(np.append(True, ~repeats)).to_pandas()
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from duelrank import InputError
-from duelrank.corpora import columns
+from duelrank.corpora import delimited
 from duelrank.corpora.candidates import CandidateList, read_candidates
 from duelrank.corpora.judgements import read_judgements, write_judgements
 from duelrank.corpora.texts import read_texts
@@ -48,8 +48,8 @@ def save(tmp_path):
 
 @pytest.fixture(params=[1 << 20, 5], ids=["one block", "many blocks"])
 def any_blocks(request, monkeypatch):
-    monkeypatch.setattr(columns, "BLOCK_CHARACTERS", request.param)
-    monkeypatch.setattr(columns, "HEADER_WITHIN_LINES", 4)
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", request.param)
+    monkeypatch.setattr(delimited, "HEADER_WITHIN_LINES", 4)
 
 
 @pytest.mark.parametrize("habit", HABITS)
@@ -122,7 +122,7 @@ def test_ties_are_ordered_as_trec_eval_orders_them(save):
         (read_judgements, JUDGEMENTS + "9\ta\tb\tNaN\n", "line 4: margin 'NaN'"),
         (read_judgements, JUDGEMENTS + "9\ta\tb\t\n", "line 4: margin is missing"),
         (read_judgements, JUDGEMENTS + "9\ta\ta\t1\n", "line 4: document a is compared with itself"),
-        (read_judgements, JUDGEMENTS + '9\t"a\tb\t1\n9\ta\tb\t1\n', "line 4: unbalanced quotes"),
+        (read_judgements, JUDGEMENTS + '9\ta\tb\t"1\n9\ta\tb\t1\n', "line 4: unbalanced quotes"),
         (read_judgements, JUDGEMENTS + "Total\t1\t2\t3\n", "line 4: .*totals"),
         (read_judgements, "query_id,first,second,margin\n9,a,b,1,5\n", "line 2: expected 4 columns, found 5"),
         (read_judgements, "query_id,first,second,winner\n9,a,b,a\n", "line 2: winner 'a' is not one of"),
@@ -140,7 +140,7 @@ def test_missing_and_cut_off_files(save, tmp_path):
         read_run(tmp_path / "none.run")
     path = save(RUN, "cut.gz")
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(InputError, match="not a whole gzip file"):
+    with pytest.raises(InputError, match="damaged, cut off"):
         read_run(path)
 
 

@@ -1,0 +1,122 @@
+"""Tables that are not lines of cells: Parquet, JSON, and Python's DataFrames and dicts."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from ..errors import InputError
+from .formats import Format, as_numbers, pc
+from .opening import open_bytes
+from .text import as_id
+
+
+def parquet_table(path: str | Path, form: Format) -> pa.Table:
+    with open_bytes(path) as file:
+        parquet = pyarrow.parquet.ParquetFile(file)
+        names = parquet.schema_arrow.names
+        wanted = {column: names[at] for column, at in _positions(path, names, form).items()}
+        table = parquet.read(list(set(wanted.values())))
+    return _checked(path, {column: table[name].combine_chunks() for column, name in wanted.items()}, form)
+
+
+def parquet_records(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    with open_bytes(path) as file:
+        batches = pyarrow.parquet.ParquetFile(file).iter_batches(1024)
+        for number, record in enumerate((record for batch in batches for record in batch.to_pylist()), 1):
+            yield f"{path}, row {number}", record
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """A named index is a column like any other."""
+    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    return frame.reset_index(named) if named else frame
+
+
+def frame_table(where: str | Path, frame: pd.DataFrame, form: Format) -> pa.Table:
+    frame = with_index(frame)
+    positions = _positions(where, list(frame.columns), form)
+    return _checked(where, {column: _as_arrow(frame.iloc[:, at]) for column, at in positions.items()}, form)
+
+
+def records_table(where: str | Path, records: Sequence[Mapping[Any, Any]], form: Format) -> pa.Table:
+    """An object for each row, one object of columns, or objects such as {query: {doc: value}}."""
+    if not any(records):
+        raise InputError(f"{where} is empty: expected {form.description}")
+    all_nested = all(isinstance(value, Mapping | Set | list | tuple | np.ndarray) for value in records[0].values())
+    if not all_nested:
+        return frame_table(where, pd.DataFrame(records, dtype=object), form)
+    if form.nested and not form.positions(records[0]):
+        return frame_table(where, _unnested(where, records, *form.nested), form)
+    try:
+        frame = pd.concat([pd.DataFrame(record, dtype=object) for record in records])
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{where}: expected {form.description} ({error})") from None
+    return frame_table(where, frame, form)
+
+
+def _unnested(where: str | Path, records: Iterable[Mapping[Any, Any]], valued: str, listed: str) -> pd.DataFrame:
+    query_ids, doc_ids, values, columns = [], [], [], set()
+    for query_id, documents in (item for record in records for item in record.items()):
+        if isinstance(documents, Mapping):
+            column, numbers = valued, documents.values()
+        elif isinstance(documents, list | tuple | np.ndarray) or (isinstance(documents, Set) and listed != "rank"):
+            column, numbers = listed, range(1, len(documents) + 1) if listed == "rank" else [1] * len(documents)
+        else:
+            raise InputError(f"{where}: query {query_id} holds {documents!r:.40}, not its documents")
+        query_ids += [as_id(query_id, "a query's id", str(where))] * len(documents)
+        doc_ids.extend(documents)
+        values.extend(numbers)
+        columns |= {column} if len(documents) else set()
+    if len(columns) > 1:
+        raise InputError(f"{where}: some queries give each document a {valued}, and some only list them")
+    column = columns.pop() if columns else valued
+    return pd.DataFrame({"query_id": query_ids, "doc_id": doc_ids, column: values}, dtype=object)
+
+
+def _positions(where: str | Path, names: list[Any], form: Format) -> dict[str, int]:
+    if not (positions := form.positions(names)):
+        raise InputError(f"{where}: expected {form.description}; found the columns {str(names)[1:-1]:.200}")
+    return positions
+
+
+def _as_arrow(column: pd.Series) -> pa.Array:
+    try:
+        cells = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # numbers among strings, say
+        whole = column.map(lambda cell: f"{cell:.0f}" if isinstance(cell, float) and cell.is_integer() else cell)
+        cells = pa.array(whole.astype(str), mask=column.isna().to_numpy())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def _checked(where: str | Path, columns: dict[str, pa.Array], form: Format) -> pa.Table:
+    def check(name: str, bad: Any, cause: str) -> None:
+        if name not in form.optional and (rows := np.flatnonzero(bad)).size:
+            cell = columns[name][rows[0]].as_py()
+            cause = "is missing" if cell in (None, "") else f"{cell!r:.40} {cause}"
+            raise InputError(f"{where}, row {rows[0] + 1}: {name} {cause}")
+
+    table: dict[str, Any] = {"line": np.arange(1, len(next(iter(columns.values()))) + 1, dtype=np.uint32)}
+    for name, cells in columns.items():
+        if pa.types.is_nested(cells.type):
+            raise InputError(f"{where}: expected one {name} in each row, found {cells[0].as_py()!r:.40}")
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        if name in form.numeric:
+            is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
+            is_number |= pa.types.is_boolean(cells.type)
+            table[name] = as_numbers(cells.cast(pa.float64() if is_number else pa.string(), safe=False))
+            check(name, form.bad_numbers(name, table[name]), "is not a finite number")
+            continue
+        if pa.types.is_floating(cells.type):  # what pandas makes of whole numbers beside a gap
+            values = cells.to_numpy(zero_copy_only=False)
+            inexact = ~(abs(values) * np.finfo(values.dtype).eps < 2) | (values != np.round(values))
+            check(name, inexact, "is no id: keep ids as text")
+            cells = cells if inexact.any() else cells.cast(pa.int64())
+        table[name] = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+        check(name, pc.equal(table[name], ""), "is missing")
+    return pa.table(table)
