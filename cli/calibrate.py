@@ -51,7 +51,7 @@ def calibrate(
     if judge is not None:
         if not is_store(judgements):
             raise InputError(f"--judge chooses among the judges of a store, and {judgements} is not one")
-        with Store(judgements) as store:
+        with Store(judgements, reading=True) as store:
             source = store.judgements(judge)
 
     design = read_design(source, load_world(run, qrels) if run and qrels else None)

@@ -22,22 +22,24 @@ def simulate(
 ) -> None:
     """Measure rankers' NDCG by budget over many trials.
 
-    By default: the paper's six rankers and two oracles, on the trec-dl world, at budgets 100:500:50.
+    By default: the paper's six rankers and two oracles, on the trec-dl world, at budgets 100:500:50. A ranker
+    that reads margins gets them, if the judge has any.
     """
     if (run is None) != (qrels is None) or (run and world):
         raise InputError("give either --world, or --run together with --qrels")
 
-    from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
+    from ..algorithms.registry import PAPER_ALGORITHMS, resolve_algorithm
     from ..oracles.judges import resolve_judge
     from ..outputs import Output
     from ..sim.collection import load_world
+    from ..sim.fitted import fitted_trust
     from ..sim.report import format_curves
     from ..sim.setting import PAPER_BUDGETS, checked_budgets
     from ..sim.simulate import simulate
 
     settings = {
         "algorithms": PAPER_ALGORITHMS if algorithms is None else o.split_specs(algorithms),
-        "oracles": PAPER_ORACLES if oracles is None else o.split_specs(oracles),
+        "oracles": None if oracles is None else o.split_specs(oracles),
         "judge": judge,
         "world": None if run else world or "trec-dl",
         "n": n,
@@ -48,7 +50,8 @@ def simulate(
         "seed": seed,
         "as_published": as_published,
     }
-    inputs = {"run": run, "qrels": qrels, "judge_parameters": getattr(resolve_judge(judge), "parameters", None)}
+    resolved = resolve_judge(judge)
+    inputs = {"run": run, "qrels": qrels, "judge_parameters": resolved if hasattr(resolved, "parameters") else None}
     output = Output(out, "simulate", settings | inputs, overwrite) if out else None
     notes = {}
     if run and qrels:
@@ -56,10 +59,17 @@ def simulate(
         notes = {"queries": collection.query_count, "left_out": collection.left_out}
         print(f"{run}: {collection.query_count:,} judged queries. {collection.left_out or 'None left out.'}")
 
-    table = simulate(**settings, threads=threads)
+    for spec in settings["algorithms"]:
+        if (trust := fitted_trust(resolve_algorithm(spec), resolved)) is not None:
+            print(f"{spec} uses the fit's trust of {trust:.3g}.")
+
+    table = simulate(**settings | {"judge": resolved}, threads=threads)
     print(format_curves(table, settings["cutoff"]), flush=True)
     if output:
         from ..paper_figs.curves import curves_figure
 
-        output.write({"results": table}, {"curves": curves_figure(table, settings["cutoff"])}, notes=notes)
+        title = (
+            "Under the fit's assumption: results.csv has the range that it allows" if "ndcg_least" in table else None
+        )
+        output.write({"results": table}, {"curves": curves_figure(table, settings["cutoff"], title)}, notes=notes)
         print(f"\nWrote results.csv, curves.png, curves.pdf and manifest.json to {output.folder}")

@@ -36,7 +36,9 @@ def measure(case: Case) -> Tables:
             "these judgements replay no ranker on two queries or more: give the --n, --k, --seed and --algorithms "
             "that they were recorded with, or record every ordered pair (duelrank record --design all-pairs:top=12)"
         )
-    twins = [(ids, fit.parameters) for ids, fit in cross_fits(design, min(case.options["folds"], len(query_ids)))]
+    fits = cross_fits(design, min(case.options["folds"], len(query_ids)))
+    # A twin meets the candidates that were recorded, so it needs none of what a fit assumes about others.
+    twins = [(ids, fit.uncertainty.judge()) for ids, fit in fits]
     judges = {TWIN: twins, WRONG: [(query_ids, PRESETS[case.options["control"]].parameters)]}
     predictions = [{name: arena.predict(entry, judge) for name, judge in judges.items()} for entry in entries]
     both = list(zip(entries, predictions, strict=True))

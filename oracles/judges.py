@@ -3,9 +3,9 @@
 import ctypes
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike, fspath
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -64,19 +64,19 @@ class SyntheticJudge:
 
     @property
     def parameters(self) -> dict[str, float]:
-        return asdict(self)
+        return {item.name: getattr(self, item.name) for item in fields(SyntheticJudge)}
 
-    def replace(self, **values: object) -> "SyntheticJudge":
+    def replace(self, **values: object) -> Self:
         """This judge with some parameters changed, and checked."""
-        declared = {name: Option(float(value), *_RANGES.get(name, (0, 1e6))) for name, value in asdict(self).items()}
-        return SyntheticJudge(**parse_options("the judge", values, declared))
+        declared = {name: Option(float(value), *_RANGES.get(name, (0, 1e6))) for name, value in self.parameters.items()}
+        return replace(self, **parse_options("the judge", values, declared))
 
     def attach(self, duel: Duel, errors: list[BaseException]) -> object:
         n = duel.total
         largest = max(abs(getattr(self, name)) for name in _FROZEN_TERMS) * (1 + abs(self.weak_bias))
         unit = 2.0 ** (math.frexp(max(largest, 1e-200))[1] - 40)  # leaves room for a relevance of MAX_RELEVANCE
         model = SyntheticModel(
-            **{item.name: getattr(self, item.name) for item in fields(self)},
+            **self.parameters,
             pair_keys=padded(n, np.uint64),
             prior=rank_prior(np.arange(1, n + 1)),
             unit=unit,
@@ -146,6 +146,8 @@ def resolve_judge(judge: Any) -> Judge:
         return _named(*split_spec(fspath(judge)))
     if isinstance(judge, Judge):
         return judge
+    if hasattr(judge, "as_judge"):  # a fit
+        return judge.as_judge()
     parameters = getattr(judge, "parameters", judge)
     if isinstance(parameters, Mapping):
         return SyntheticJudge().replace(**parameters)
@@ -156,7 +158,7 @@ def _named(name: str, given: dict[str, str]) -> Judge:
     if name.lower().endswith(".json"):
         from ..sim.calibration.fit import load_fit  # here, since the simulator imports this module
 
-        return SyntheticJudge().replace(**{**load_fit(name).parameters, **given})
+        return load_fit(name).as_judge(given)
     if known("judge", name, [*PRESETS, "uniform"]) == "uniform":
         return UniformJudge(**parse_options(name, given, {"p": Option(0.8, 0, 1), "frozen": Option(False)}))
     return PRESETS[name].replace(**given)

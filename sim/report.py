@@ -24,10 +24,12 @@ def format_curves(table: pd.DataFrame, cutoff: int) -> str:
     found = ndcg_estimate(table)
     points = zip(100 * found.mean, 100 * found.half_width(), strict=True)
     cells = table.assign(cell=[f"{mean:.2f}" + (f"±{half:.2f}" if np.isfinite(half) else "") for mean, half in points])
-    source = "over queries" if over_queries(table) else "Monte Carlo"
-    blocks = [
-        f"NDCG@{cutoff} in points by budget of calls, ± 95% interval ({source}); {table['trials'].max():,} trials"
-    ]
+    spread = f"± 95% interval ({'over queries' if over_queries(table) else 'Monte Carlo'})"
+    if "ndcg_least" in table:
+        ends = 100 * table[["ndcg_least", "ndcg_most"]].to_numpy()
+        cells["cell"] = [f"{least:.1f} to {most:.1f}" for least, most in ends]
+        spread = "from the worst to the best judge that the fit allows"
+    blocks = [f"NDCG@{cutoff} in points by budget of calls, {spread}; {table['trials'].max():,} trials"]
     for oracle, rows in cells.groupby("oracle", sort=False):
         grid = rows.pivot(index="algorithm", columns="budget", values="cell").loc[rows["algorithm"].unique()]
         grid = grid.rename(columns=lambda budget: f"{budget:.0f}" if np.isfinite(budget) else "none")

@@ -14,6 +14,7 @@ from ..limits import MAX_BUDGET, MAX_BUDGETS, MAX_CELLS, MAX_K, MAX_N, MAX_SEED,
 from ..oracles.callers import Recorded
 from ..oracles.judges import Judge, resolve_judge, resolve_oracle
 from ..oracles.state import NO_BUDGET
+from .fitted import suited_to
 from .worlds import World, resolve_world
 
 PAPER_BUDGETS = range(100, 501, 50)
@@ -75,7 +76,7 @@ def make_setting(
     if groups * len(budgets) > MAX_CELLS:
         raise InputError(f"{groups:,} queries x {len(budgets):,} budgets is past the limit of {MAX_CELLS:,}")
     return Setting(
-        algorithm=configured,
+        algorithm=suited_to(configured, judge),
         oracle=resolve_oracle(oracle, configured.algorithm.reads_margins, judge),
         judge=judge,
         world=world,

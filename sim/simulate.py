@@ -1,20 +1,22 @@
 """Many trials of each algorithm under each oracle, as one table."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
+from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES, Configured, resolve_algorithm
 from ..errors import InputError
-from ..oracles.judges import resolve_judge
+from ..oracles.judges import Judge, resolve_judge
 from .engine import Backend, run_settings
 from .setting import PAPER_BUDGETS, checked_budgets, make_setting
 
 
 def simulate(
     algorithms: Any = PAPER_ALGORITHMS,
-    oracles: str | Iterable[str] = PAPER_ORACLES,
+    oracles: str | Iterable[str] | None = None,
     judge: Any = "like-flan-t5-xl",
     world: Any = "trec-dl",
     n: int = 100,
@@ -30,17 +32,32 @@ def simulate(
 ) -> pd.DataFrame:
     """One row for each algorithm, oracle and budget, all on the same trials. docs/simulator.md lists the columns.
 
-    `world` is a spec or `load_world(run, qrels)`. A budget of None is no limit, and appears as inf.
+    `world` is a spec or `load_world(run, qrels)`. A budget of None is no limit, and appears as inf. With no
+    `oracles`, an algorithm that reads margins gets `auto`, and any other the paper's two.
     """
-    judge, budgets, oracles = resolve_judge(judge), checked_budgets(budgets), _names("oracles", oracles)
+    judge, budgets = resolve_judge(judge), checked_budgets(budgets)
+    named = None if oracles is None else _names("oracles", oracles)
     settings = [
         make_setting(algorithm, oracle, judge, world, n, k, cutoff, budgets, trials, seed, as_published)
         for algorithm in _names("algorithms", algorithms)
-        for oracle in oracles
+        for oracle in named or default_oracles(algorithm)
     ]
     distinct = {(each.algorithm.spec, each.algorithm.algorithm.kernel, each.oracle): each for each in settings}
-    curves = run_settings(list(distinct.values()), threads, backend, progress)
-    return pd.concat([curve.table() for curve in curves], ignore_index=True)
+
+    def measure(judge: Judge) -> pd.DataFrame:
+        curves = run_settings([replace(each, judge=judge) for each in distinct.values()], threads, backend, progress)
+        return pd.concat([curve.table() for curve in curves], ignore_index=True)
+
+    table = measure(judge)
+    if extremes := getattr(judge, "extremes", ()):
+        ndcg = [table["ndcg"], *(measure(other)["ndcg"] for other in extremes)]
+        return table.assign(ndcg_least=np.min(ndcg, axis=0), ndcg_most=np.max(ndcg, axis=0))
+    return table
+
+
+def default_oracles(algorithm: Any) -> tuple[str, ...]:
+    configured = algorithm if isinstance(algorithm, Configured) else resolve_algorithm(algorithm)
+    return ("auto",) if configured.algorithm.reads_margins else PAPER_ORACLES
 
 
 def _names(kind: str, names: Any) -> list[Any]:

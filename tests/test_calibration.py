@@ -146,7 +146,7 @@ def test_a_saved_fit_is_a_judge_and_loads_without_jax(fit, tmp_path):
     content = json.loads(path.read_text())
     path.write_text(json.dumps(content, sort_keys=True, indent=4))
     assert load_fit(path).draws(3) == fit.draws(3)
-    for damaged, cause in [({"format_version": 2}, "upgrade"), ({"parameters": 3}, "damaged"), ({}, "no 'intervals'")]:
+    for damaged, cause in [({"format_version": 99}, "upgrade"), ({"parameters": 3}, "damaged"), ({}, "no 'intervals'")]:
         path.write_text(json.dumps({key: content[key] for key in ("format_version", "parameters")} | damaged))
         with pytest.raises(duelrank.InputError, match=cause):
             load_fit(path)
@@ -181,7 +181,7 @@ def test_bad_input_is_refused(sample):
     for arguments, cause in [
         ((table.head(5),), "at least 20"),
         ((table.assign(margin=1),), "order shown"),
-        ((table.assign(margin=np.nan),), "finite"),
+        ((table.assign(margin=np.nan),), "margin"),
         ((table.assign(second=table["first"]),), "itself"),
         ((table, "trec-dl"), "load_world"),
         ((table.assign(query_id="x" + table["query_id"]), labels), "same query and doc ids"),

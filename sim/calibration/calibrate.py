@@ -2,27 +2,25 @@
 
 import warnings
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ...errors import InputError
 from ...oracles.judges import SyntheticJudge
-from ...oracles.llm.replay import load_judgements
+from ...oracles.llm.replay import Source, load_judgements
 from ...specs import known
 from .design import Design, make_design
-from .estimate import NAMES, Estimate, estimate
+from .estimate import MAX_WEAK_BIAS, NAMES, Estimate, estimate
 from .fit import ASSUMED_SHARES, PARAMETERS, Fit, Uncertainty
 from .identify import identify
 
 MIN_JUDGEMENTS = 20
-Source = str | PathLike[str] | pd.DataFrame
+_MOST_INFINITE = 0.05  # of the margins; with more, their sizes would bend the fit
 
 
 def calibrate(judgements: Source, world: Any = None, fixed: Mapping[str, float] | None = None) -> Fit:
-    """Fit the synthetic judge, by maximum likelihood, to a judgements file, a store or a table of either's columns.
+    """Fit the synthetic judge, by maximum likelihood, to judgements or battles: a file, a store or a DataFrame.
 
     `world`, from `load_world(run, qrels)`, separates signal from misreading. `fixed` holds parameters at known values,
     such as {"temperature": 0} for a greedy judge.
@@ -34,13 +32,7 @@ def read_design(judgements: Source, world: Any = None) -> Design:
     if world is not None and not (hasattr(world, "run") and hasattr(world, "qrels")):
         raise InputError("calibrate needs the world of a real collection: give world=load_world(run, qrels)")
     table = load_judgements(judgements)
-    ids = table[["query_id", "first", "second"]]
-    margins = np.asarray(pd.to_numeric(table["margin"], errors="coerce"), float)
-    if not np.isfinite(margins).all() or ids.isna().to_numpy().any():
-        raise InputError("every judgement needs its three ids, and a margin that is a finite number")
-    ids = ids.astype(str)
-    if np.any(ids["first"] == ids["second"]):
-        raise InputError("a judgement compares a document with itself")
+    ids, margins = table[["query_id", "first", "second"]], _finite(table["margin"].to_numpy(float))
     # Signs under the heading `margin` are still verdicts.
     has_margins = table.attrs.get("has_margins", True) and len(np.unique(np.abs(margins[margins != 0]))) > 1
     table = ids.assign(margin=margins if has_margins else np.sign(margins))
@@ -51,19 +43,34 @@ def read_design(judgements: Source, world: Any = None) -> Design:
     return make_design(table, has_margins, *([] if world is None else [world.run, world.qrels]))
 
 
+def _finite(margins: np.ndarray) -> np.ndarray:
+    infinite = np.isinf(margins)
+    largest = np.abs(margins[~infinite]).max(initial=0)
+    if not infinite.any() or (largest and infinite.mean() <= _MOST_INFINITE):
+        return margins.clip(-largest, largest)
+    message = f"{infinite.sum():,} of {len(margins):,} margins are infinite, so only the verdicts are fitted"
+    warnings.warn(message, stacklevel=4)
+    return np.sign(margins)
+
+
 def fit_design(design: Design, fixed: Mapping[str, float] | None = None, profile: bool = True) -> Fit:
     """Without `profile` the fit is several times faster, and a small file's intervals are rough."""
     fixed = _checked(fixed or {}, design)
     _check_enough(design.calls["margin"])
     found = identify(design, fixed)
-    result = estimate(design, found.held, tie_noise="order" in found.open_splits, profile=profile)
+    result = estimate(design, found.held, "order" in found.open_splits and "cycles" not in found.held, profile)
+    if np.abs(result.intervals.get("weak_bias", 0)).max() > 0.99 * MAX_WEAK_BIAS:
+        found.unbounded.append("weak_bias")
+        found.report(["weak_bias"], "the likelihood sets it no limit", "record more candidates and queries")
+    trusted = not any("trust" in gap.parameters for gap in found.unidentified)
     if not result.converged:
         warnings.warn("the fit did not converge: compare it with the real judge before you rely on it", stacklevel=3)
     uncertainty = Uncertainty(*_measured(result), found.open_splits, _max_temperature(design, result))
+    intervals = {**uncertainty.intervals(), "trust": result.intervals.get("trust") if trusted else None}
     return Fit(
         parameters=uncertainty.split(uncertainty.values(), ASSUMED_SHARES),
-        intervals={**uncertainty.intervals(), **dict.fromkeys(found.unbounded), "trust": result.intervals.get("trust")},
-        trust=result.values.get("trust"),
+        intervals=intervals | dict.fromkeys(found.unbounded),
+        trust=result.values.get("trust") if trusted else None,
         unidentified=found.unidentified,
         data={
             "has_margins": design.has_margins,

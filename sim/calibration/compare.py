@@ -10,7 +10,7 @@ from ...errors import InputError
 from ..stats import ratio
 from .calibrate import fit_design
 from .design import Design
-from .fit import PARAMETERS, Fit
+from .fit import Fit
 from .imitate import imitator
 
 _SIMULATED_CALLS = 1_000_000
@@ -39,8 +39,7 @@ def compare(design: Design, fits: list[tuple[list[str], Fit]], seed: int = 0) ->
     real, simulated = [], []
     for number, (query_ids, fit) in enumerate(fits):
         part = design.only(query_ids)
-        measured = fit.uncertainty.values()
-        answer = imitator(part, {name: measured[name] for name in PARAMETERS}, measured["unranked"])
+        answer = imitator(part, fit.uncertainty.judge(), fit.uncertainty.values()["unranked"])
         tally = _Tally(part, edges)
         real.append(tally(part.calls["margin"].to_numpy()))
         seeds = np.random.SeedSequence([seed, number]).generate_state(draws).tolist()

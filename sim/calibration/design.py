@@ -1,7 +1,7 @@
 """Judgements as numbered candidates, prompts and pairs, and as padded batches of queries for JAX."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ class Design:
     prompts: pd.DataFrame  # first, second, pair, calls, wins (of the first shown), mean, varies
     calls: pd.DataFrame  # prompt, margin
     has_margins: bool
+    irrelevant_in_world: float = 0.0  # the share of the run's candidates, or of the qrels if that is more
 
     @property
     def queries(self) -> int:
@@ -41,7 +42,7 @@ class Design:
 
     def without_repeats(self) -> "Design":
         first, second = self.prompts[["first", "second"]].to_numpy().T
-        return _assemble(self.candidates, first, second, self.prompts["mean"].to_numpy(), self.has_margins)
+        return replace(self, **_number(self.candidates, first, second, self.prompts["mean"].to_numpy()))
 
     def only(self, query_ids: Iterable[str]) -> "Design":
         kept = self.candidates["query_id"].isin(list(query_ids)).to_numpy()
@@ -50,7 +51,7 @@ class Design:
         candidates = self.candidates.loc[kept].reset_index(drop=True)
         candidates["query"] = candidates.groupby("query").ngroup()
         margins = self.calls["margin"].to_numpy()[asked]
-        return _assemble(candidates, number[first[asked]], number[second[asked]], margins, self.has_margins)
+        return replace(self, **_number(candidates, number[first[asked]], number[second[asked]], margins))
 
 
 def make_design(
@@ -66,12 +67,19 @@ def make_design(
     by_candidate = shown.groupby(["query_id", "doc_id"])
     first, second = by_candidate.ngroup().to_numpy().reshape(2, -1)
     candidates = _describe(by_candidate.size().index.to_frame(index=False), run, qrels)
-    return _assemble(candidates, first, second, judgements["margin"].to_numpy(float), has_margins)
+    frames = _number(candidates, first, second, judgements["margin"].to_numpy(float))
+    irrelevant = 0.0 if run is None or qrels is None else _irrelevant_share(run, qrels)
+    return Design(**frames, has_margins=has_margins, irrelevant_in_world=irrelevant)
 
 
-def _assemble(
-    candidates: pd.DataFrame, first: np.ndarray, second: np.ndarray, margins: np.ndarray, has_margins: bool
-) -> Design:
+def _irrelevant_share(run: pd.DataFrame, qrels: pd.DataFrame) -> float:
+    keys = ["query_id", "doc_id"]
+    listed = run.loc[run["query_id"].isin(qrels["query_id"].unique().tolist()), keys]
+    grades = listed.merge(qrels[[*keys, "relevance"]], how="left", on=keys), qrels
+    return max(np.count_nonzero(~(own["relevance"] > 0)) / max(len(own), 1) for own in grades)
+
+
+def _number(candidates: pd.DataFrame, first: np.ndarray, second: np.ndarray, margins: np.ndarray) -> dict[str, Any]:
     calls = pd.DataFrame({"first": first, "second": second, "margin": margins})
     by_prompt = calls.assign(won=calls["margin"] > 0).groupby(["first", "second"])
     prompts = by_prompt.agg(calls=("won", "size"), wins=("won", "sum"), mean=("margin", "mean")).reset_index()
@@ -79,7 +87,7 @@ def _assemble(
     ends = np.sort(prompts[["first", "second"]].to_numpy(), axis=1)
     prompts["pair"] = np.unique(ends[:, 0] * len(candidates) + ends[:, 1], return_inverse=True)[1]
     calls = pd.DataFrame({"prompt": by_prompt.ngroup(), "margin": calls["margin"]})
-    return Design(candidates, prompts, calls, has_margins)
+    return {"candidates": candidates, "prompts": prompts, "calls": calls}
 
 
 def _describe(candidates: pd.DataFrame, run: pd.DataFrame | None, qrels: pd.DataFrame | None) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from .likelihood import Likelihood
 from .optimise import Box, Peak, Smooth, climb, reach
 
 NAMES = Theta._fields
+MAX_WEAK_BIAS = 2.0
 _NOISE_FLOOR = 1e-6  # of the margins' variance: a judge with no noise at all has no density
 _PROFILE_CALLS = 10_000  # with more than this, the log likelihood is as good as quadratic
 _OF_QUERIES = ("bias", "query_bias")  # but these have one observation a query,
@@ -40,7 +41,7 @@ class Estimate(NamedTuple):
     converged: bool
 
 
-def _traits(design: Design) -> np.ndarray:
+def traits_of(design: Design) -> np.ndarray:
     """What Theta's first three multiply, and the variance of the relevance where the qrels omit a query."""
     rank, relevance = design.candidates["rank"], design.candidates["relevance"]
     unknown = relevance.isna() * relevance.var(ddof=0)
@@ -96,7 +97,7 @@ class Problem:
             self.mix[NAMES.index("order_noise")] = self.mix[NAMES.index("cycles")]
         self.base = np.array([self.units.to_theta(name, held[name]) if name in held else 0.0 for name in NAMES])
         self.base[[NAMES.index("cycles"), NAMES.index("order_noise")]] += _NOISE_FLOOR
-        self.traits = _traits(design)
+        self.traits = traits_of(design)
         self.groups = make_batches(design, self.traits, unit)
         self._biased = not held.get("query_bias") == held.get("item_bias") == 0
         self._frozen = held.get("temperature") == 0
@@ -123,7 +124,9 @@ class Problem:
         return function
 
     def box_and_start(self) -> tuple[Box, np.ndarray]:
-        high = dict.fromkeys(NAMES, 30.0) | dict.fromkeys(SPREADS, 1e3) | {"weak_bias": 2.0, "saturation": 200.0}
+        high = (
+            dict.fromkeys(NAMES, 30.0) | dict.fromkeys(SPREADS, 1e3) | {"weak_bias": MAX_WEAK_BIAS, "saturation": 200.0}
+        )
         low = {name: 0.0 if name in SPREADS else -value for name, value in high.items()}
         start = dict.fromkeys(NAMES, 0.0) | _START
         probe = dict.fromkeys(NAMES, 0.03)

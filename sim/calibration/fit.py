@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from itertools import product
@@ -14,8 +15,9 @@ import pandas as pd
 from ...corpora.text import json_records
 from ...errors import InputError
 from ...outputs import atomic_path
+from ..fitted import FittedJudge
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 differs only in lacking the last two splits
 Z = 1.959964
 LOGISTIC_VARIANCE = math.pi**2 / 3
 SPREADS = ("misread", "query_bias", "item_bias", "cycles", "order_noise", "temperature", "saturation")
@@ -28,7 +30,9 @@ VARIANCE_WEIGHTS = {"misread": 2, "query_bias": 1, "item_bias": 2, "cycles": 1, 
 _TYPICAL_GRADES = 0.48, 0.79
 
 # The splits that data may leave open, each a share from 0 to 1, and the share that a fit then assumes.
-ASSUMED_SHARES = {"relevance": 0.5, "order": 0.5, "fresh": 0.0}
+ASSUMED_SHARES = {"relevance": 0.5, "order": 0.5, "fresh": 0.0, "loops": 0.0, "irrelevant": 0.5}
+_MOST_RELEVANCE = 0.95  # of the strengths' variance, where only a least signal is measured
+_DRAWS_FOR_EXTREMES = 400
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,10 @@ class Uncertainty:
     def values(self, column: int = 1) -> dict[str, float]:
         return {name: row[column] for name, row in self.measured.items()}
 
+    def judge(self) -> dict[str, float]:
+        """The parameters that fit the sample itself, with no split assumed."""
+        return {name: self.measured[name][1] for name in PARAMETERS}
+
     def split(self, measured: Mapping[str, float], shares: Mapping[str, float]) -> dict[str, float]:
         """One judge out of those that the data cannot tell from `measured`."""
         judge = {name: measured[name] for name in PARAMETERS}
@@ -62,6 +70,13 @@ class Uncertainty:
             judge["signal"] = measured["misread"] * math.sqrt(shares["relevance"] / variance)
             judge["misread"] *= math.sqrt(1 - shares["relevance"])
             judge["bias"] += 2 * judge["weak_bias"] * judge["signal"] * mean
+        if "loops" in self.open_splits:
+            judge["cycles"] = judge["misread"] * math.sqrt(2 * shares["loops"])
+            judge["misread"] *= math.sqrt(1 - shares["loops"])
+        if "irrelevant" in self.open_splits:
+            share = min(shares["irrelevant"], _MOST_RELEVANCE)
+            assumed = measured["misread"] * math.sqrt(share / (1 - share) / _TYPICAL_GRADES[1])
+            judge["signal"] = max(judge["signal"], assumed) if share else judge["signal"]
         if "order" in self.open_splits:
             total = math.hypot(judge["cycles"], judge["order_noise"])
             judge["cycles"] = total * math.sqrt(1 - shares["order"])
@@ -90,7 +105,8 @@ class Uncertainty:
         z = random.multivariate_normal(0 * middle, self.correlation, count, method="eigh", check_valid="ignore") / Z
         values = middle + z * np.where(z > 0, high - middle, middle - low)
         values = np.where([name in SPREADS for name in names], np.maximum(values, 0), values)
-        shares = random.random((count, len(ASSUMED_SHARES)))
+        # Format 1's three come first, so that its fits keep their draws.
+        shares = np.hstack([random.random((count, 3)), random.random((count, len(ASSUMED_SHARES) - 3))])
         return [
             self.split(dict(zip(names, row, strict=True)), dict(zip(ASSUMED_SHARES, share, strict=True)))
             for row, share in zip(values.tolist(), shares.tolist(), strict=True)
@@ -103,7 +119,7 @@ class Fit:
 
     parameters: dict[str, float]
     intervals: dict[str, tuple[float, float] | None]  # 95%, also of trust; None where the data say nothing
-    trust: float | None  # for `bayes`; it needs a run and qrels
+    trust: float | None  # for `bayes`; None where the data do not identify it
     unidentified: list[Unidentified]
     data: dict[str, Any]  # counts, has_margins and log_likelihood
     uncertainty: Uncertainty = field(repr=False)
@@ -112,6 +128,24 @@ class Fit:
     def draws(self, count: int, seed: int = 0) -> list[dict[str, float]]:
         """The parameters of `count` judges that the data allow, in proportion to how well they do."""
         return self.uncertainty.draws(count, seed)
+
+    @property
+    def gaps_in_quality(self) -> list[Unidentified]:
+        """What leaves it open how well the judge sees relevance, and so what reranking gains."""
+        return [gap for gap in self.unidentified if {"signal", "misread"} & set(gap.parameters)]
+
+    def as_judge(self, held: Mapping[str, object] | None = None) -> FittedJudge:
+        """For the simulator, with the parameters `held` in place of the fitted ones."""
+        held, gaps = dict(held or {}), self.gaps_in_quality
+        plain = FittedJudge(has_margins=bool(self.data.get("has_margins", True)), trust=None if gaps else self.trust)
+        judge = plain.replace(**self.parameters | held)
+        if {name for gap in gaps for name in gap.parameters} & {"signal", "misread"} <= held.keys():
+            return judge
+        message = "the fit does not measure how well its judge sees relevance, so any NDCG rests on an assumption"
+        warnings.warn(f"{message}. To settle it, {gaps[0].remedy}", stacklevel=1)
+        drawn = [plain.replace(**draw | held) for draw in self.draws(_DRAWS_FOR_EXTREMES)]
+        drawn.sort(key=lambda each: math.atan2(each.signal, each.misread))
+        return replace(judge, extremes=(drawn[len(drawn) // 40], drawn[-1 - len(drawn) // 40]))
 
     def table(self) -> pd.DataFrame:
         """A row for each parameter and for trust: estimate, low, high, and whether the data identify it."""
