@@ -1,7 +1,7 @@
 """Which algorithm, depth and oracle to use for one case, by measurement."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,13 @@ import numpy as np
 from ..errors import InputError
 from ..limits import MAX_BUDGET, whole
 from ..oracles.callers import Recorded
-from ..oracles.judges import Judge, SyntheticJudge
+from ..oracles.judges import Judge
 from ..oracles.state import ORACLES
 from ..outputs import Output
 from ..sim.calibration.fit import Fit, load_fit
 from ..sim.collection import Collection
 from ..sim.engine import Backend
+from ..sim.fitted import FittedJudge
 from ..sim.worlds import World
 from ..specs import Option, split_spec
 from ..tidy import records
@@ -34,9 +35,12 @@ _QUERIES_TO_SPLIT = 200
 
 @dataclass(frozen=True)
 class Advice(Result):
-    """`algorithm`, `oracle` and `budget` go straight into `rank` or `rerank`. The rows are those of results.csv."""
+    """`algorithm`, `oracle` and `budget` go straight into `rank` or `rerank`. The rows are those of results.csv.
 
-    rerank: bool
+    `rerank` is None where a fit leaves it open. The three then name the best plan, should you rerank.
+    """
+
+    rerank: bool | None
     best: Any
     runner_up: Any
     near_ceiling: Any
@@ -44,7 +48,7 @@ class Advice(Result):
 
     @property
     def algorithm(self) -> str:
-        return self.best.algorithm if self.rerank else "first-stage"
+        return "first-stage" if self.rerank is False else self.best.algorithm
 
     @property
     def oracle(self) -> str:
@@ -52,7 +56,7 @@ class Advice(Result):
 
     @property
     def budget(self) -> int:
-        return self.best.budget if self.rerank else 0
+        return 0 if self.rerank is False else self.best.budget
 
 
 def advise(
@@ -98,20 +102,21 @@ def advise(
         Output(out, "advise", case.settings, overwrite)  # refuse before the work, not after
 
     fit, judges = _plausible_judges(judge, case)
-    has_margins = case.judge.has_margins and (fit is None or fit.data["has_margins"])
-    allowed = [oracle for oracle in options["oracles"] if has_margins or oracle != "margin"]
+    allowed = [oracle for oracle in options["oracles"] if case.judge.has_margins or oracle != "margin"]
     if not allowed:
         raise InputError("this judge gives only verdicts, so it cannot serve the margin oracle")
     earlier, fresh = _split_queries(case)
     choosing = Trials(case, earlier, judges[: GROUPS // 6], max(case.trials // 3, 2), derived_seed(case.seed, 0, 3))
-    candidates = plans(case, allowed, fit and fit.trust)
+    candidates = plans(case, allowed)
     if max_rounds is not None:
         candidates = within_rounds(candidates, choosing, options["max_rounds"])
     chosen, screening = choose(candidates, choosing)
     tables = measure(chosen, Trials(case, fresh, judges, case.trials, case.seed)) | {"screening": screening}
 
     rows = records(tables["results"])
-    rerank = bool(rows[0].gain_low > options["min_gain"] / 100)
+    least = options["min_gain"] / 100
+    unsettled = getattr(case.judge, "extremes", ()) and rows[0].gain_low <= least < rows[0].gain_high
+    rerank = None if unsettled else bool(rows[0].gain_low > least)
     tables["results"].insert(1, "advised", [rerank, False, False, False])
     text = report(tables, case, fit, None if earlier is fresh else (earlier.query_count, fresh.query_count))
     advice = Advice("advise", case.settings, tables, text, rerank, *rows)
@@ -124,9 +129,9 @@ def _plausible_judges(judge: Any, case: Case) -> tuple[Fit | None, list[Judge]]:
     """A fit and judges drawn from it, with any parameters that the spec sets held there; or just the one judge."""
     name, held = split_spec(fspath(judge)) if isinstance(judge, str | PathLike) else ("", {})
     fit = load_fit(name) if name.lower().endswith(".json") else judge
-    if not isinstance(fit, Fit):
+    if not isinstance(case.judge, FittedJudge) or not isinstance(fit, Fit):
         return None, [case.judge]
-    return fit, [SyntheticJudge().replace(**(draw | held)) for draw in fit.draws(GROUPS, case.seed)]
+    return fit, [replace(case.judge, extremes=()).replace(**(draw | held)) for draw in fit.draws(GROUPS, case.seed)]
 
 
 def _split_queries(case: Case) -> tuple[World, World]:

@@ -16,17 +16,20 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
     options = case.options
     lines = [
         f"Gain: {points_of(best, 'gain')} NDCG@{case.k} points over the first stage, which scores "
-        f"{points(best.ndcg - best.gain, sign=False)}.",
+        f"{points(best.first_stage, sign=False)}.",
         f"Queries harmed: {best.harmed:.1%} [{best.harmed_low:.1%}, {best.harmed_high:.1%}].",
         f"Cost: {_cost(best, case)}.",
         f"Runner-up: {_name(second)} gains {points(second.gain)} for {second.calls:,.0f} calls. The paired difference "
         f"is {points_of(second, 'behind')}{', so the two cannot be told apart' * bool(second.behind_low <= 0)}.",
         f"Ceiling: {_name(ceiling)} gains {points_of(ceiling, 'gain')} within {ceiling.budget:,} calls, "
         "the most of any plan tried.",
-        f"Smallest budget within {in_points(options['margin'])} of the ceiling: "
-        f"{calls(near.budget, near.budget_low, near.budget_high)}"
-        + (f", with {_name(near)}: {_cost(near, case)}." if near.budget else ", which is not to rerank."),
     ]
+    if best.advised is not None:
+        lines.append(
+            f"Smallest budget within {in_points(options['margin'])} of the ceiling: "
+            f"{calls(near.budget, near.budget_low, near.budget_high)}"
+            + (f", with {_name(near)}: {_cost(near, case)}." if near.budget else ", which is not to rerank.")
+        )
     if options["max_rounds"] is not None:
         lines.insert(
             3,
@@ -39,7 +42,7 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
         )
     parts = [
         preamble(f"Advice for {options['budget']:,} calls a query", case),
-        _verdict(best, options["min_gain"]),
+        _verdict(best, options["min_gain"], fit),
         "\n".join(f"- {line}" for line in lines),
         f"Chosen from {len(tables['screening']):,} plans on one set of trials, and measured on fresh ones."
         + _queries(case, split)
@@ -48,9 +51,16 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
     return "\n\n".join(parts + (_about_fit(fit) if fit else []))
 
 
-def _verdict(best: Any, min_gain: float) -> str:
+def _verdict(best: Any, min_gain: float, fit: Fit | None) -> str:
+    flags = f"--algorithm {best.algorithm} --oracle {best.oracle} --budget {best.budget}"
+    if best.advised is None and fit:
+        return (
+            "**This fit cannot settle whether to rerank.** It does not measure how well the judge sees relevance, and "
+            f"allows a gain from {points(best.gain_low)} to {points(best.gain_high)} points. To settle it, "
+            f"{fit.gaps_in_quality[0].remedy}. If you rerank meanwhile, the best plan over the judges that it allows "
+            f"is `{flags}`. Its figures follow."
+        )
     if best.advised:
-        flags = f"--algorithm {best.algorithm} --oracle {best.oracle} --budget {best.budget}"
         return f"**Rerank the top {best.depth:,} with `{flags}`.**"
     aim = f"a gain of more than {in_points(min_gain)}" if min_gain else "any gain"
     return f"**Do not rerank.** The best plan found, {_name(best)}, does not show {aim}. Its figures follow."
@@ -89,8 +99,8 @@ def _depths(case: Case) -> str:
 def _about_fit(fit: Fit) -> list[str]:
     gaps = "\n".join(f"- {gap.reason[:1].upper()}{gap.reason[1:]}. Remedy: {gap.remedy}." for gap in fit.unidentified)
     note = (
-        "The judge is a fit, so the figures are means over judges that its data allow. The intervals of the gain and "
-        "of the paired difference also span those judges."
+        "The judge is a fit, so the figures are means over judges that its data allow. The intervals of gains and of "
+        "the share harmed also span those judges."
     )
     return [f"{note} What the data leave open:", gaps] if gaps else [note]
 

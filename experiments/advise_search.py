@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..sim.stats import estimate
 from .advise_plans import Plan
-from .advise_trials import Outcome, Trials, derived_seed, with_judge_spread
+from .advise_trials import Outcome, Trials, derived_seed, first_stage
 from .crossings import stays_from, with_interval, with_resamples
 from .framework import Tables
 from .rows import with_ends
@@ -27,10 +26,9 @@ def within_rounds(plans: Sequence[Plan], trials: Trials, limit: int) -> list[Pla
     budget, furthest = trials.case.options["budget"], max(plan.reach for plan in plans)
     ladder = np.union1d(_ladder(furthest, 60), np.linspace(0, min(budget, furthest), 41).round().astype(int))
     kept = []
-    for plan, rounds in zip(
-        plans, replace(trials, count=_ROUND_TRIALS).each(plans, ladder.tolist(), "rounds"), strict=True
-    ):
-        kept.append(replace(plan, reach=min(plan.reach, int(ladder[rounds.max(axis=(0, 1)) <= limit][-1]))))
+    sample = replace(trials, count=_ROUND_TRIALS).each(plans, ladder.tolist(), ["rounds"])
+    for plan, own in zip(plans, sample, strict=True):
+        kept.append(replace(plan, reach=min(plan.reach, int(ladder[own["rounds"].max(axis=(0, 1)) <= limit][-1]))))
     return kept
 
 
@@ -68,72 +66,69 @@ def choose(plans: Sequence[Plan], trials: Trials) -> tuple[dict[str, Plan], pd.D
 
 
 def measure(chosen: dict[str, Plan], trials: Trials) -> Tables:
-    """A row for each role, and the chosen plans' curves."""
-    pair, far = [chosen["best"], chosen["runner-up"]], list(dict.fromkeys([chosen["near ceiling"], chosen["ceiling"]]))
-    rows, curves = _within_budget(pair, trials)
-    far_rows, far_curves = _ceiling(far, trials)
+    """A row for each role, and the chosen plans' curves. Of two plans, the one that does better here takes the lead."""
+    best, rows, curves = _within_budget([chosen["best"], chosen["runner-up"]], trials)
+    far = [chosen["ceiling"], chosen["near ceiling"]]
+    far_rows, far_curve = _ceiling(far, trials)
+    if far_rows[1]["gain"] < rows[0]["gain"]:
+        far_rows, far_curve = _ceiling([*far, replace(best, reach=rows[0]["budget"])], trials)
     results = pd.DataFrame([{"role": role} | row for role, row in zip(ROLES, rows + far_rows, strict=True)])
-    return {"results": results, "curves": pd.concat(curves + far_curves, ignore_index=True)}
+    results["first_stage"] = first_stage(trials.case)
+    results["ndcg"] = (results["first_stage"] + results["gain"]).clip(0, 1)
+    return {"results": results, "curves": pd.concat([*curves, far_curve], ignore_index=True)}
 
 
-def _within_budget(pair: list[Plan], trials: Trials) -> tuple[list[dict[str, Any]], list[pd.DataFrame]]:
+def _within_budget(pair: list[Plan], trials: Trials) -> tuple[Plan, list[dict[str, Any]], list[pd.DataFrame]]:
     budget, limit = trials.case.options["budget"], trials.case.options["max_rounds"]
     ladder = np.unique(np.linspace(0, min(budget, max(plan.reach for plan in pair)), 21).round().astype(int))
-    outcomes = trials.run(pair, [ladder.tolist()] * 2)
-    gains = [own.values["gain"][:, -1] for own in outcomes]
-    spreads: list[Any] = [None] * 3
-    if len(trials.judges) > 1:
-        common = replace(
-            trials, count=max(trials.count // len(trials.judges), 10), seed=derived_seed(trials.seed, 0, 2)
-        )
-        spreads = [own[:, :, 0] for own in common.each(pair, [budget], "gain", len(trials.judges))]
-        spreads.append(spreads[0] - spreads[1])
-    *found, behind = (
-        with_judge_spread(values, outcomes[0].weights, spread, trials.judges_used)
-        for values, spread in zip([*gains, gains[0] - gains[1]], spreads, strict=True)
-    )
-    rows = [
-        _row(plan, min(budget, plan.reach), own, -1) | with_ends("gain", *gain)
-        for plan, own, gain in zip(pair, outcomes, found, strict=True)
-    ]
-    rows[1] |= with_ends("behind", *behind)
+    outcomes = trials.measure(pair, ladder.tolist())
+    if _highest(outcomes):
+        pair, outcomes = pair[::-1], outcomes[::-1]
+    rows = [_row(plan, min(budget, plan.reach), own, -1) for plan, own in zip(pair, outcomes, strict=True)]
+    behind = np.array(outcomes[0].minus(outcomes[1]).interval("gain", -1))
+    rows[1] |= with_ends("behind", *behind - behind[0] + max(rows[0]["gain"] - rows[1]["gain"], 0))
     if limit is not None:
         sample = replace(trials, count=min(trials.count, 5 * _ROUND_TRIALS))
-        for row, rounds in zip(rows, sample.each(pair, [budget], "rounds"), strict=True):
-            row["over_round_limit"] = (rounds > limit).mean()
-    return rows, [_curve(*parts, ladder) for parts in zip(ROLES[:2], pair, outcomes, strict=True)]
+        for row, own in zip(rows, sample.each(pair, [budget], ["rounds"]), strict=True):
+            row["over_round_limit"] = (own["rounds"] > limit).mean()
+    return pair[0], rows, [_curve(*parts, ladder) for parts in zip(ROLES[:2], pair, outcomes, strict=True)]
 
 
-def _ceiling(plans: list[Plan], trials: Trials) -> tuple[list[dict[str, Any]], list[pd.DataFrame]]:
-    """The last plan sets the ceiling. The first was the soonest to come near it, but on these trials it may never."""
-    budgets = _ladder(max(plan.reach for plan in plans), _CEILING_STEPS)
-    outcomes = trials.run(plans, [budgets.tolist()] * len(plans))
+def _ceiling(plans: list[Plan], trials: Trials) -> tuple[list[dict[str, Any]], pd.DataFrame]:
+    """The plan that ends highest sets the ceiling, and any of them may be the soonest to come near it."""
+    plans = list(dict.fromkeys(plans))
+    reaches = [plan.reach for plan in plans]
+    budgets = np.union1d(_ladder(max(reaches), _CEILING_STEPS), reaches)
+    outcomes = trials.measure(plans, budgets.tolist())
+    top = _highest(outcomes)
     curves = [with_resamples(own.values["gain"], own.weights, trials.seed) for own in outcomes]
     near = np.array(
-        [stays_from(budgets, own, curves[-1][:, -1] - trials.case.options["margin"] / 100) for own in curves]
+        [stays_from(budgets, own, curves[top][:, -1] - trials.case.options["margin"] / 100) for own in curves]
     )
     which, (budget, low, high) = int(near[:, 0].argmin()), with_interval(near.min(axis=0))
     rows = [
         _row(plans[which], int(budget), outcomes[which], int(np.searchsorted(budgets, budget))),
-        _row(plans[-1], plans[-1].reach, outcomes[-1], -1),
+        _row(plans[top], plans[top].reach, outcomes[top], -1),
     ]
     rows[0] |= {"budget_low": low, "budget_high": high}
-    return rows, [_curve("ceiling", plans[-1], outcomes[-1], budgets)]
+    return rows, _curve("ceiling", plans[top], outcomes[top], budgets)
+
+
+def _highest(outcomes: list[Outcome]) -> int:
+    return int(np.argmax([own.interval("gain", -1)[0] for own in outcomes]))
 
 
 def _row(plan: Plan, budget: int, outcome: Outcome, at: int) -> dict[str, Any]:
     row: dict[str, Any] = {"algorithm": plan.algorithm, "oracle": plan.oracle, "depth": plan.depth, "budget": budget}
-    for metric in ("gain", "harmed"):
-        found = estimate(outcome.values[metric][:, at], outcome.weights)
-        ends = np.clip([found.mean, found.low, found.high], -1 if metric == "gain" else 0, 1)
-        row |= with_ends(metric, *ends)
-    return row | {metric: outcome.mean(metric)[at] for metric in ("ndcg", "calls", "rounds")}
+    for metric, least in (("gain", -1), ("harmed", 0)):
+        row |= with_ends(metric, *np.clip(outcome.interval(metric, at), least, 1))
+    return row | {metric: outcome.mean(metric)[at] for metric in ("calls", "rounds")}
 
 
 def _curve(role: str, plan: Plan, outcome: Outcome, budgets: np.ndarray) -> pd.DataFrame:
-    gain = estimate(outcome.values["gain"], outcome.weights)
+    gain, low, high = np.transpose([outcome.interval("gain", at) for at in range(len(budgets))])
     labels = {"role": role, "algorithm": plan.algorithm, "oracle": plan.oracle}
-    return pd.DataFrame(labels | {"budget": budgets, "gain": gain.mean, "low": gain.low, "high": gain.high})
+    return pd.DataFrame(labels | {"budget": budgets, "gain": gain, "low": low, "high": high})
 
 
 def _leaders(ranked: Sequence[Plan], count: int, of_a_family: int) -> list[Plan]:

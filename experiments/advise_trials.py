@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import numpy as np
 from scipy.special import stdtrit
@@ -15,10 +16,13 @@ from ..sim.worlds import World
 from .advise_plans import Plan
 from .framework import Case
 
-METRICS = ("gain", "ndcg", "harmed", "calls", "rounds")
+METRICS = ("gain", "harmed", "calls", "rounds")
 GROUPS = 60
 
 _FEWEST_JUDGES = 4
+_COMMON_TRIALS = 10, 200  # at least and at most, on which a fit's judges are set against each other
+_FIRST_STAGE_CANDIDATES = 20_000_000  # drawn in all, to measure a synthetic first stage
+_SPREAD_METRICS = ("gain", "harmed")
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,23 @@ class Outcome:
 
     values: dict[str, np.ndarray]
     weights: np.ndarray
+    by_judge: dict[str, np.ndarray] = field(default_factory=dict)  # [judge, trial, budget], for a fit's judges
+    judges_used: int = 1
 
     def mean(self, metric: str = "gain") -> np.ndarray:
         return np.average(self.values[metric], axis=0, weights=self.weights)
+
+    def interval(self, metric: str, at: int) -> tuple[float, float, float]:
+        """The mean at one budget and its ends, over all of a fit's judges and not only those in `values`."""
+        by_judge = self.by_judge[metric][:, :, at] if self.by_judge else None
+        return with_judge_spread(self.values[metric][:, at], self.weights, by_judge, self.judges_used)
+
+    def minus(self, other: "Outcome") -> "Outcome":
+        values, by_judge = (
+            {metric: own[metric] - theirs[metric] for metric in own}
+            for own, theirs in ((self.values, other.values), (self.by_judge, other.by_judge))
+        )
+        return replace(self, values=values, by_judge=by_judge)
 
 
 @dataclass(frozen=True)
@@ -59,8 +77,23 @@ class Trials:
         curves = self.case.run(settings)
         return [self._pooled([next(curves) for _ in range(used)], own) for own in capped]
 
-    def each(self, plans: Sequence[Plan], budgets: Sequence[int], metric: str, judges: int = 1) -> Iterator[np.ndarray]:
-        """For each plan, [judge, trial, budget], with every judge on the very same trials."""
+    def measure(self, plans: Sequence[Plan], budgets: Sequence[int]) -> list[Outcome]:
+        """`run`, with how the results move from one of a fit's judges to the next."""
+        outcomes = self.run(plans, [budgets] * len(plans))
+        if len(self.judges) == 1:
+            return outcomes
+        count = int(np.clip(self.count // len(self.judges), *_COMMON_TRIALS))
+        common = replace(self, count=count, seed=derived_seed(self.seed, 0, 2))
+        spreads = common.each(plans, budgets, _SPREAD_METRICS, len(self.judges))
+        return [
+            replace(own, by_judge=spread, judges_used=self.judges_used)
+            for own, spread in zip(outcomes, spreads, strict=True)
+        ]
+
+    def each(
+        self, plans: Sequence[Plan], budgets: Sequence[int], metrics: Sequence[str], judges: int = 1
+    ) -> Iterator[dict[str, np.ndarray]]:
+        """For each plan and metric, [judge, trial, budget], with every judge on the very same trials."""
         capped = [np.minimum(budgets, plan.reach) for plan in plans]
         settings = [
             replace(
@@ -71,7 +104,8 @@ class Trials:
         ]
         curves = self.case.run(settings)
         for own in capped:
-            yield np.array([_at(next(curves), metric, own) for _ in self.judges[:judges]])
+            rows = [[_at(curve, metric, own) for metric in metrics] for curve in islice(curves, judges)]
+            yield dict(zip(metrics, np.swapaxes(rows, 0, 1), strict=True))
 
     def _setting(self, plan: Plan, budgets: list[int], **changes: object) -> Setting:
         return self.case.setting(plan.algorithm, plan.oracle, world=self.world, budgets=budgets, **changes)
@@ -82,6 +116,16 @@ class Trials:
             return Outcome({metric: own.mean(axis=0) for metric, own in values.items()}, curves[0].weights)
         weights = np.concatenate([curve.weights for curve in curves])
         return Outcome({metric: np.concatenate(own) for metric, own in values.items()}, weights)
+
+
+def first_stage(case: Case) -> float:
+    """The first stage's NDCG, which owes nothing to the judge: on all of a collection's queries, or on many trials."""
+    setting = case.setting("first-stage", judge="perfect", budgets=0, trials=1)
+    if not case.world.query_count:
+        many = 0 if setting.in_python else _FIRST_STAGE_CANDIDATES // max(case.n, 100)
+        setting = case.setting("first-stage", judge="perfect", budgets=0, trials=max(case.trials, many))
+    (curve,) = replace(case, backend=None, show=False).run([setting])
+    return float(curve.mean()[0])
 
 
 def _at(curve: Curve, metric: str, budgets: np.ndarray) -> np.ndarray:

@@ -31,5 +31,6 @@ def figures(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> 
     ax.set(xlabel="Budget (calls per query)", ylabel="Gain over the first stage\n(NDCG points, 95% interval)")
     shared_legend(figure, [ax])
     gain = f"{best.algorithm} ({best.oracle}) gains {100 * best.gain:.1f} points"
-    headline(figure, f"With {budget:,} calls, {gain if best.advised else 'do not rerank'}")
+    verdict = {True: gain, False: "do not rerank"}.get(best.advised, "this fit cannot settle whether to rerank")
+    headline(figure, f"With {budget:,} calls, {verdict}")
     return {"advice": figure}

@@ -4,7 +4,10 @@ from planted import covers, planted_world
 
 import duelrank
 from duelrank.cli.main import run
-from duelrank.experiments.advise_trials import with_judge_spread
+from duelrank.experiments.advise_plans import Plan
+from duelrank.experiments.advise_search import ROLES, measure
+from duelrank.experiments.advise_trials import Trials, with_judge_spread
+from duelrank.experiments.cases import make_case
 from duelrank.sim.calibration.fit import PARAMETERS, Fit, Uncertainty
 from duelrank.sim.engine import run_on_threads
 from duelrank.tidy import rows_where
@@ -143,3 +146,26 @@ def test_bad_input_gets_one_line(flags, capsys):
 def test_edges(flags, capsys):
     assert run(["advise", "--n", "5", "--trials", "200", *flags.split()]) == 0
     assert ("Do not rerank" in capsys.readouterr().out) == flags.endswith(" 0")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_few_trials_the_first_stage_is_exact_and_the_roles_are_in_order(seed):
+    ranks = [query % 6 for query in range(30)]
+    world, fit = planted_world([[rank] for rank in ranks], n=6), fit_with_signal(0.5, 5)
+    advice = duelrank.advise(6, 3, 8, fit, world, oracles="one-way", trials=20, seed=seed, progress=False, threads=1)
+    truth = np.mean([(rank < 3) / np.log2(rank + 2) for rank in ranks])
+    assert f"which scores {100 * truth:.2f}" in advice.report
+    assert advice.best.ndcg - advice.best.gain == pytest.approx(truth)
+    assert advice.runner_up.gain <= advice.best.gain <= advice.ceiling.gain
+    assert advice.runner_up.behind == pytest.approx(advice.best.gain - advice.runner_up.gain)
+
+
+def test_a_runner_up_that_does_better_on_the_fresh_trials_takes_the_lead():
+    case = make_case("perfect", "trec-dl", 12, 3, 40, 0, options={"budget": 40, "max_rounds": None, "margin": 1})
+    poor, good = Plan("heap:depth=4", "one-way", 4, 40), Plan("mohajer", "one-way", 12, 40)
+    chosen = dict(zip(ROLES, [poor, good, poor, poor], strict=True))
+    results = measure(chosen, Trials(case, case.world, [case.judge], 40, 0))["results"]
+    assert results["algorithm"].tolist() == ["mohajer", "heap:depth=4", "mohajer", "mohajer"]
+    assert results["first_stage"][0] == pytest.approx(
+        duelrank.simulate("first-stage", n=12, k=3, budgets=0, trials=100_000, seed=1)["ndcg"][0], abs=0.005
+    )
