@@ -12,12 +12,12 @@ from ..errors import InputError
 from ..limits import MAX_BUDGET
 from ..sim.curve import Curve
 from ..sim.setting import Setting
-from ..sim.stats import estimate, holm
+from ..sim.stats import ALPHA, estimate, holm
 from ..specs import Option, join_spec
 from .conditions import MODES, NOISES, QUALITIES, first_stages, longest_list, noisier
 from .crossings import may_be_best, shortfall
 from .framework import Case, Several, Study, Tables
-from .pac_m_report import PAPER_M, report
+from .pac_m_report import NO_HELP, PAPER_M, UNPROVEN, report
 from .rows import interval, with_ends
 
 _EVERY_M_UP_TO = 20
@@ -103,10 +103,14 @@ def _best_m(curves: Sequence[Curve], ms: list[int], tolerance: float) -> list[di
     gains, rows = _stacked(curves, "gain"), []
     for at, budget in enumerate(curves[0].setting.budgets):
         best, behind = _against_paper(gains[:, :, at], ms, curves[0].weights)
-        plausible = np.array(ms)[may_be_best(gains[:, :, at], curves[0].weights)]
-        low, high = behind["shortfall_low"], behind["shortfall_high"]
-        verdict = "defensible" if high < tolerance else "not defensible" if low > tolerance else "undecided"
-        best_m = with_ends("m", ms[best], plausible.min(), plausible.max())
+        if best is None:
+            best_m = with_ends("m", np.nan, np.nan, np.nan)
+            verdict = NO_HELP if behind["gain"] <= 0 or behind["gain_high"] < tolerance else UNPROVEN
+        else:
+            plausible = np.array(ms)[may_be_best(gains[:, :, at], curves[0].weights)]
+            best_m = with_ends("m", ms[best], plausible.min(), plausible.max())
+            low, high = behind["shortfall_low"], behind["shortfall_high"]
+            verdict = "defensible" if high < tolerance else "not defensible" if low > tolerance else "undecided"
         rows.append({"budget": budget} | best_m | behind | {"verdict": verdict})
     return rows
 
@@ -116,15 +120,20 @@ def _best_design(curves: Sequence[Curve], ms: list[int]) -> list[dict[str, Any]]
     gains, rows = _stacked(curves, "gain"), []
     for at, budget in enumerate(curves[0].setting.budgets):
         best, behind = _against_paper(gains[:, :, at], ms, curves[0].weights)
-        rows.append({"budget": budget, **curves[best].setting.algorithm.options, **behind})
+        options = curves[best or 0].setting.algorithm.options
+        rows.append({"budget": budget, **(dict.fromkeys(options, np.nan) if best is None else options), **behind})
     return rows
 
 
-def _against_paper(gains: np.ndarray, ms: list[int], weights: np.ndarray) -> tuple[int, dict[str, float]]:
-    means = np.average(gains, axis=0, weights=weights)
-    best = int(means.round(12).argmax())
+def _against_paper(gains: np.ndarray, ms: list[int], weights: np.ndarray) -> tuple[int | None, dict[str, float]]:
+    """There is no best unless one beats the first stage: else the winner would be whichever does least."""
+    found, paper = estimate(gains, weights), ms.index(PAPER_M)
+    means, half = found.mean.round(12), found.half_width(1 - ALPHA / gains.shape[1])
+    row = with_ends("gain", means.max(), (means - half).max(), (means + half).max()) | {"paper_gain": means[paper]}
     names = ("shortfall", "shortfall_low", "shortfall_high", "p_value")
-    return best, {"gain": means[best], **dict(zip(names, shortfall(gains, ms.index(PAPER_M), weights), strict=True))}
+    if row["gain_low"] <= 0:
+        return None, row | dict.fromkeys(names, np.nan)
+    return int(means.argmax()), row | dict(zip(names, shortfall(gains, paper, weights), strict=True))
 
 
 def _with_holm(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from .framework import Case, Tables
 from .wording import in_points, listing, points, points_of, preamble, table
 
 PAPER_M = 3
+NO_HELP, UNPROVEN = "PAC does not help", "no gain shown"
+VERDICTS = ("defensible", "not defensible", "undecided")  # on the paper's m, where some m helps
 LOSSES = {"pool_loss": "the pool excluded", "selection_loss": "selection missed", "ordering_loss": "ordering lost"}
 
 
@@ -29,7 +31,8 @@ def report(tables: Tables, case: Case) -> str:
         preamble("PAC's pool multiplier m", case),
         "## Findings",
         f"m = {PAPER_M} is called defensible where the whole interval of its shortfall from the best m is under "
-        f"{in_points(tolerance)}, and not defensible where it is all above. Anchors are the paper's "
+        f"{in_points(tolerance)}, and not defensible where it is all above. No m is called best unless one is "
+        "shown to beat the first stage. Anchors are the paper's "
         f"({paper['anchors']}, spread over all n) unless stated.",
         "\n".join(f"- {line}" for line in findings),
         "## The best m for each budget",
@@ -55,38 +58,48 @@ def report(tables: Tables, case: Case) -> str:
         table(
             ["mode", "budget", "m", "anchors", "placement", "gain", "the paper's falls short by", "p"],
             (
-                [r.mode, _budget(r), r.m, r.anchors, r.placement, points(r.gain), _shortfall(r), _p(r)]
+                [r.mode, _budget(r), *_design(r), points(r.gain), _shortfall(r), _p(r)]
                 for r in records(tuned, oracle=oracle)
             ),
         ),
         f"## The best m by judge noise and first-stage quality ({oracle})",
-        f"Both are multiples of the given ones. A star marks where m = {PAPER_M} is not defensible."
-        + fixed_axes(everywhere["noise"], everywhere["quality"]),
+        f"Both are multiples of the given ones. A star marks where m = {PAPER_M} is not defensible, and "
+        "none where no m is shown to beat the first stage." + fixed_axes(everywhere["noise"], everywhere["quality"]),
         _by_condition(rows_where(everywhere, oracle=oracle)),
     ]
     return "\n\n".join(parts)
 
 
 def _findings(best: pd.DataFrame, finished: pd.DataFrame, tuned: pd.DataFrame) -> list[str]:
-    worst, (own,) = max(records(best), key=lambda row: row.shortfall), records(finished, m=PAPER_M)
+    (own,), where = records(finished, m=PAPER_M), f"{best['mode'].iloc[0].capitalize()}, {best['oracle'].iloc[0]}"
+    lines = []
+    for verdict, claim in {NO_HELP: NO_HELP, UNPROVEN: "PAC is not shown to help"}.items():
+        if rows := records(best, verdict=verdict):
+            loss = -min(row.paper_gain for row in rows)
+            lines.append(
+                f"{where}: {claim} at budgets of {listing(map(_budget, rows))}, whatever m."
+                + f" There m = {PAPER_M} loses up to {points(loss, sign=False)} points to the first stage."
+                * bool(loss > 0)
+            )
     verdicts = [
         f"{verdict} at budgets of {listing(map(_budget, rows))}"
-        for verdict in ("defensible", "not defensible", "undecided")
+        for verdict in VERDICTS
         if (rows := records(best, verdict=verdict))
     ]
-    cost = f" It falls furthest short of m = {_m(worst)}, by {_shortfall(worst)} points (budget: {_budget(worst)})."
-    together = max(records(tuned), key=lambda row: row.shortfall_low)
-    lines = [
-        f"{worst.mode.capitalize()}, {worst.oracle}: m = {PAPER_M} is {'; '.join(verdicts)}."
-        + cost * bool(worst.shortfall > 0),
+    if verdicts:
+        worst = max(records(best.dropna(subset="m")), key=lambda row: row.shortfall)
+        cost = f" It falls furthest short of m = {_m(worst)}, by {_shortfall(worst)} points (budget: {_budget(worst)})."
+        lines.append(f"{where}: m = {PAPER_M} is {'; '.join(verdicts)}." + cost * bool(worst.shortfall > 0))
+    lines.append(
         f"Run to completion, m = {PAPER_M} takes {own.calls:,.0f} calls. "
         + listing(f"{words} {points(getattr(own, name), sign=False)}" for name, words in LOSSES.items()).capitalize()
-        + " points.",
-    ]
-    if together.shortfall_low > 0:
+        + " points."
+    )
+    if ahead := [row for row in records(tuned) if row.shortfall_low > 0]:
+        together = max(ahead, key=lambda row: row.shortfall_low)
         lines.append(
-            f"With the anchors free too, pac:m={together.m},anchors={together.anchors},placement={together.placement} "
-            f"beats the paper's settings by {_shortfall(together)} points (budget: {_budget(together)})."
+            "With the anchors free too, pac:m={},anchors={},placement={} ".format(*_design(together))
+            + f"beats the paper's settings by {_shortfall(together)} points (budget: {_budget(together)})."
         )
     return lines
 
@@ -105,12 +118,16 @@ def _budget(row: Any) -> str:
 
 
 def _m(row: Any) -> str:
-    return f"{row.m} [{row.m_low}, {row.m_high}]"
+    return "none" if math.isnan(row.m) else f"{row.m:.0f} [{row.m_low:.0f}, {row.m_high:.0f}]"
+
+
+def _design(row: Any) -> list[str]:
+    return ["none", "", ""] if math.isnan(row.m) else [f"{row.m:.0f}", f"{row.anchors:.0f}", row.placement]
 
 
 def _shortfall(row: Any) -> str:
-    return points_of(row, "shortfall", sign=False)
+    return "" if math.isnan(row.m) else points_of(row, "shortfall", sign=False)
 
 
 def _p(row: Any) -> str:
-    return "<0.001" if row.p_holm < 0.001 else f"{row.p_holm:.3f}"
+    return "" if math.isnan(row.m) else "<0.001" if row.p_holm < 0.001 else f"{row.p_holm:.3f}"

@@ -17,6 +17,7 @@ from .curves import shared_legend
 from .style import MARKERS, headline, new_figure, theme
 
 _LOSSES = {"pool_loss": "the pool excluded", "selection_loss": "selection missed", "ordering_loss": "ordering lost"}
+_NO_GAIN = "PAC is not shown to beat the first stage, whatever m"
 _GAIN = "Gain over the first stage\n(NDCG points, 95% interval)"
 
 
@@ -44,9 +45,10 @@ def _gain(results: pd.DataFrame, best: pd.DataFrame) -> Figure:
         ax.plot(peaks["m"], 100 * peaks["gain"], "o", mfc="none", color="black", markersize=8, label="best m")
         _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}", _GAIN)
     shared_legend(figure, axes)
-    worst = [max(records(best, mode=mode), key=lambda row: row.shortfall) for mode in modes]
-    costs = (f"{100 * row.shortfall:.1f} points ({row.mode}, {_budget(row.budget)})" for row in worst)
-    headline(figure, f"Against the best m for the budget, m = 3 loses at most {' and '.join(costs)}")
+    helps = best.dropna(subset="m")
+    worst = [max(records(helps, mode=mode), key=lambda row: row.shortfall) for mode in levels(helps, "mode")]
+    costs = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode}, {_budget(row.budget)})" for row in worst)
+    headline(figure, f"Against the best m for the budget, m = 3 loses at most {costs}" if costs else _NO_GAIN)
     return figure
 
 
@@ -82,8 +84,8 @@ def _anchors(results: pd.DataFrame, tuned: pd.DataFrame) -> Figure:
             _line(ax, rows, shades[count], f"{count} anchors {where}", dashes)
         _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}, no budget", _GAIN)
     shared_legend(figure, axes)
-    leads = (f"{100 * row.shortfall:.1f} points ({row.mode})" for row in records(tuned))
-    headline(figure, f"With no budget, the best m and anchors beat the paper's by {' and '.join(leads)}")
+    leads = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode})" for row in records(tuned.dropna(subset="m")))
+    headline(figure, f"With no budget, the best m and anchors beat the paper's by {leads}" if leads else _NO_GAIN)
     return figure
 
 
@@ -108,9 +110,9 @@ def _best(best: pd.DataFrame) -> Figure:
     counts = {
         verdict: len(rows_where(best, verdict=verdict)) for verdict in ("defensible", "not defensible", "undecided")
     }
-    headline(
-        figure, f"Of {len(best)} cases, m = 3 is {', '.join(f'{name} in {count}' for name, count in counts.items())}"
-    )
+    verdicts = ", ".join(f"{name} in {count}" for name, count in counts.items())
+    helps = sum(counts.values())
+    headline(figure, f"PAC helps in {helps} of {len(best)} cases, where m = 3 is {verdicts}" if helps else _NO_GAIN)
     return figure
 
 

@@ -75,3 +75,21 @@ def test_multipliers_run_from_1_to_everything():
     assert multipliers(15, 10) == [1, 2, 3]
     assert multipliers(1000, 1)[-1] == 1000
     assert len(multipliers(20_000, 1)) < 50
+
+
+def test_no_m_is_crowned_for_returning_the_first_stage():
+    """The first stage is perfect and the judge is perverse, so an m that cannot finish does best."""
+    world = planted_world([[0, 1]] * 3, 16)
+    result = duelrank.study("pac-m", "perfect:signal=-1", world, 16, 2, trials=30, **SMALL | {"budgets": [30]})
+    (row,) = records(result.tables["best"], mode="as published", placement="spread", budget=30)
+    assert (row.gain, row.verdict) == (0, "PAC does not help") and row.paper_gain < 0
+    assert result.tables["best"]["m"].isna().all() and result.tables["tuned"]["m"].isna().all()
+    assert "PAC does not help at budgets of 30 and no limit" in result.report
+    assert "is defensible" not in result.report and "nan" not in result.report
+    assert len(result.figures()) == 4
+
+
+def test_pac_may_help_at_one_budget_and_not_at_another():
+    result = planted([4], budgets=[1])
+    rows = records(result.tables["best"], mode="as published", placement="spread")
+    assert [row.verdict for row in rows] == ["PAC does not help", "defensible"]
