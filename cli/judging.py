@@ -3,6 +3,7 @@
 import functools
 import inspect
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,26 +31,31 @@ class Judging:
     """Each field is a flag."""
 
     candidates: Annotated[
-        str, Argument(metavar="CANDIDATES", help="Candidate JSON or JSONL, a TREC run, or an ir_datasets id.")
+        str,
+        Argument(
+            metavar="CANDIDATES", help="Candidates with text, a run (TREC, JSON or Parquet), or an ir_datasets id."
+        ),
     ]
-    corpus: Annotated[str | None, _flag("PATH", "A run's texts: a BEIR folder, a TSV file or an ir_datasets id.")] = (
-        None
-    )
-    queries_file: Annotated[Path | None, _flag("FILE", "The queries' texts, for a TSV corpus.")] = None
+    corpus: Annotated[
+        str | None,
+        _flag("PATH", "A run's texts: a file, a BEIR folder or zip, a folder of shards, or an ir_datasets id."),
+    ] = None
+    queries_file: Annotated[Path | None, _flag("FILE", "The queries' texts: a table, JSON or TREC topics.")] = None
     queries: Annotated[str | None, _flag("N|IDS", "Only the first N queries, or these ids: 19335,47923.")] = None
     n: o.N = 100
     model: Annotated[str | None, _flag("NAME", "Hub name, folder or FILE.py:NAME. Default: flan-t5-large.")] = None
     revision: Annotated[str | None, _flag("TEXT", "A hub commit, or your label for a served model's version.")] = None
     template: Annotated[Path | None, _flag("FILE", "Your prompt, with {query}, {first} and {second}.")] = None
-    query_tokens: Annotated[int, _flag("INT", "Cut the query to this length.")] = 32
-    passage_tokens: Annotated[int, _flag("INT", "Cut each passage to this length.")] = 128
+    query_tokens: Annotated[int | None, _flag("INT", "Cut the query to this length. Default: what fits.")] = None
+    passage_tokens: Annotated[int | None, _flag("INT", "Cut each passage. Default: what fits; 128 for a T5.")] = None
     device: Annotated[str, _flag("NAME", "auto, cpu, cuda or cuda:N.")] = "auto"
     precision: Annotated[str, _flag("NAME", "auto, bf16 or fp32.")] = "auto"
     batch_size: Annotated[int | None, _flag("INT", "Prompts in a batch. Default: 16 on a CPU, 64 on CUDA.")] = None
-    base_url: Annotated[str | None, _flag("URL", "An OpenAI-compatible server. Its key is OPENAI_API_KEY.")] = None
+    base_url: Annotated[str | None, _flag("URL", "An OpenAI-compatible server.")] = None
+    api_key_env: Annotated[str | None, _flag("NAME", "The environment variable that holds the server's key.")] = None
     concurrency: Annotated[int, _flag("INT", "Most requests to the server at once.")] = 64
     timeout: Annotated[float, _flag("SECONDS", "How long to wait for the server's reply.")] = 120.0
-    retries: Annotated[int, _flag("INT", "Further tries after a time-out, a 429 or a 5xx.")] = 5
+    retries: Annotated[int, _flag("INT", "Further tries after a time-out, a 429, a 5xx or a garbled reply.")] = 5
     extra_body: Annotated[str | None, _flag("JSON", "More fields for each request to the server.")] = None
     replay: Annotated[Path | None, _flag("FILE", "Answer from a judgements file or a store, with no model.")] = None
     store: Annotated[Path, _flag("FILE", "Keeps every judgement, so that none is paid for twice.")] = DEFAULT_STORE
@@ -62,10 +68,9 @@ class Judging:
         if queries is not None:
             queries = int(queries) if queries.isdecimal() else queries.replace(",", " ").split()
         depth = whole("n", self.n, 1, MAX_N)
-        if self.replay:
-            lists = read_candidates(self.candidates, depth=depth, queries=queries, needs_text=False)
-        else:
-            lists = read_candidates(self.candidates, self.corpus, self.queries_file, depth, queries)
+        lists = read_candidates(
+            self.candidates, self.corpus, self.queries_file, depth, queries, needs_text=not self.replay
+        )
         if isinstance(queries, int) and queries > len(lists):  # too large for a count, so it may be an id
             return [each for each in lists if each.query_id == self.queries] or lists
         return lists
@@ -84,6 +89,10 @@ class Judging:
         if self.template:
             with open_text(self.template) as file:
                 options["template"] = file.read().rstrip("\n")
+        if self.api_key_env is not None:
+            options["api_key"] = os.environ.get(self.api_key_env, "").strip()
+            if not options["api_key"]:  # what was typed is not repeated, since it may be the key itself
+                raise InputError("--api-key-env takes the name of an environment variable, and that one is not set")
         return llm_judge(**options, extra_body=_json_object(self.extra_body or "{}"))
 
     def settings(self, lists: "list[CandidateList]", judge: Any) -> dict[str, Any]:

@@ -12,14 +12,24 @@ def true_margin(first, second):
     return (float(re.search(r"\d+", first)[0]) - float(re.search(r"\d+", second)[0])) / 10 + 0.25
 
 
-def completion(text, margin=None):
-    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+def completion(text, margin=None, before=(), after=(), **more):
+    """vLLM and SGLang list log-probabilities for all that was generated, such as thoughts `before` and an end token
+    `after`. Their `message.content` lacks both. See `_create_chat_logprobs` and `_process_logprobs_tokens` there.
+    """
+    choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop", **more}
     if margin is not None:
-        odds = {" A": -math.log1p(math.exp(-margin)), " B": -math.log1p(math.exp(margin))}
-        top = [{"token": token, "logprob": logprob} for token, logprob in odds.items()]
-        label = {"token": text[-2:], "logprob": odds[text[-2:]], "top_logprobs": top}
-        choice["logprobs"] = {"content": [{"token": "Passage", "logprob": 0.0, "top_logprobs": []}, label]}
+        odds = {"A": -math.log1p(math.exp(-margin)), "B": -math.log1p(math.exp(margin))}
+        pieces = re.findall(r" ?\w+|\W", text)
+        at = next(at for at, piece in enumerate(pieces) if piece.strip() in odds)
+        tokens = [listed({piece: 0.0, "x": -9999.0}, piece) for piece in (*before, *pieces, *after)]
+        tokens[len(before) + at] = listed({pieces[at][:-1] + label: odds[label] for label in odds}, pieces[at])
+        choice["logprobs"] = {"content": tokens}
     return {"choices": [choice], "usage": {"prompt_tokens": 50, "completion_tokens": 2}}
+
+
+def listed(logprobs, chosen):
+    top = {token: {"token": token, "logprob": each, "bytes": list(token.encode())} for token, each in logprobs.items()}
+    return {**top[chosen], "top_logprobs": list(top.values())}
 
 
 class MockServer(ThreadingHTTPServer):
@@ -27,11 +37,11 @@ class MockServer(ThreadingHTTPServer):
 
     request_queue_size = 256
 
-    def __init__(self, logprobs=True, delay=0.0, script=lambda number, body: None):
+    def __init__(self, logprobs=True, delay=0.0, script=lambda number, body: None, end=("<|im_end|>",)):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.logprobs, self.delay, self.script = logprobs, delay, script
+        self.logprobs, self.delay, self.script, self.end = logprobs, delay, script, end
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.models = ["mock"]
+        self.models, self.card, self.failing_lists, self.headers = ["mock"], {}, 0, []
         self.requests, self.answered, self.keys = [], [], set()
         self.lock = threading.Lock()
 
@@ -57,7 +67,7 @@ class MockServer(ThreadingHTTPServer):
         margin = true_margin(*re.findall(r'Passage [AB]: "(.*)"', prompt))
         self.answered.append(prompt)
         text = "Passage A" if margin > 0 else "Passage B"
-        return 200, completion(text, margin if self.logprobs and body.get("logprobs") else None)
+        return 200, completion(text, margin if self.logprobs and body.get("logprobs") else None, after=self.end)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -65,9 +75,13 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        self._send(200, {"data": [{"id": name} for name in self.server.models]})
+        self.server.headers.append(dict(self.headers))
+        self.server.failing_lists -= 1
+        cards = [{"id": name, **self.server.card} for name in self.server.models]
+        self._send(*((503, {}) if self.server.failing_lists >= 0 else (200, {"data": cards})))
 
     def do_POST(self):
+        self.server.headers.append(dict(self.headers))
         self.server.keys.add(self.headers["Authorization"])
         self._send(*self.server.respond(json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
 
@@ -77,6 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
         self.send_header("Retry-After-Ms", "1")
+        if status == 307:
+            self.send_header("Location", payload)
         self.end_headers()
         self.wfile.write(data)
 

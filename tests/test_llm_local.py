@@ -6,6 +6,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import duelrank
 from duelrank.cli.main import run
 from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.judgements import read_judgements
+from duelrank.oracles.llm.judge import Cut
 from duelrank.oracles.llm.prompts import DEFAULT_TEMPLATE, Prompt
 
 torch = pytest.importorskip("torch")
@@ -76,8 +78,8 @@ def test_the_identity_holds_all_that_decides_an_answer(t5):
 
 
 @pytest.mark.parametrize("name", ["t5", "chat"])
-def test_texts_are_cut_apart_and_stay_text(name, request):
-    judge = request.getfixturevalue(name)
+def test_texts_are_cut_apart_and_stay_text(name):
+    judge = duelrank.llm_judge({"t5": T5, "chat": CHAT}[name], query_tokens=32, passage_tokens=128)
     plain = judge.encode(Prompt("word", "word", "zebra"))
     long = judge.encode(Prompt("word " * 500, "word " * 5000, "zebra"))
     assert len(long) == len(plain) + 31 + 127 and long[-18:] == plain[-18:]
@@ -87,6 +89,86 @@ def test_texts_are_cut_apart_and_stay_text(name, request):
     tokens = judge.encode(Prompt(hostile, hostile, hostile))
     assert [token for token in tokens if token in control] == [token for token in plain if token in control]
     assert judge.tokenizer.decode(judge.encode(Prompt("{first}", "{} {second}", "zebra"))).count("zebra") == 1
+
+
+@pytest.mark.parametrize("name, context", [("t5", 512), ("chat", 8192)])
+@pytest.mark.parametrize("lengths", [(9000, 9000, 9000), (9000, 1, 0), (9000, 100, 9000)])
+def test_long_texts_fill_the_models_room(name, context, lengths, request):
+    judge = request.getfixturevalue(name)
+    query, *passages = ("word " * length for length in lengths)
+    assert context - 16 <= len(judge.encode(Prompt(query, *passages))) <= context
+    assert judge.inspect(query, dict(enumerate(passages))) == Cut(True, lengths[1:].count(9000))
+
+
+def test_a_question_at_the_end_of_a_long_query_is_read(t5):
+    story = "I have kept a small vegetable plot behind the house for several summers now. " * 8
+    pair = ("Carrots fork in stony soil.", "Tomatoes split after heavy rain.")
+    carrots, tomatoes = (t5.margins(f"{story}Why do {what}?", [pair])[0] for what in ("carrots fork", "tomatoes split"))
+    assert carrots != tomatoes and t5.inspect(story, {"a": "word " * 128, "b": "word " * 129}) == Cut(False, 1)
+
+
+def test_stored_answers_stay_in_use_where_the_prompt_is_the_same(t5):
+    old = {**t5.identity, "query_tokens": 32}
+    del old["room"]
+    assert t5.unlike(old, Prompt("word " * 31 + "end", "word " * 500, "")) is None
+    assert "cuts" in t5.unlike(old, Prompt("word " * 32 + "end", "a", "b"))
+    assert t5.unlike({**old, "precision": "bf16"}, Prompt("q", "a", "b")) == "another precision"
+    assert t5.unlike({**old, "template": "{query}{first}{second}"}, Prompt("q", "a", "b")) == "another template"
+
+
+@pytest.mark.parametrize(
+    "text", ["\u4e3a\u4ec0\u4e48\u9762\u5305\u5f88\u786c", "\u03b3\u03b9\u03b1\u03c4\u03af \u03c8\u03c9\u03bc\u03af"]
+)
+def test_a_script_that_the_tokenizer_lacks_is_refused(t5, chat, text):
+    with pytest.raises(duelrank.InputError, match="cannot read the query"):
+        t5.inspect(text, {"d1": "bread"})
+    with pytest.raises(duelrank.InputError, match="cannot read passage d2"):
+        t5.inspect("bread", {"d1": "", "d2": text})
+    assert chat.inspect(text, {"d1": text}) == Cut()
+    assert t5.inspect("jalape\u00f1o", {"d1": "IL-1\u03b2 and TNF-\u03b1 {rise}", "d2": "", "d3": "{}"}) == Cut(
+        unknown=3
+    )
+
+
+def test_a_list_that_loses_letters_throughout_is_refused_and_one_passage_is_not(t5):
+    polish = "Chleb jest twardy, gdy dro\u017cd\u017ce s\u0105 s\u0142abe"
+    assert t5.inspect("bread", {"a": polish, "b": "yeast", "c": "flour", "d": "salt"}) == Cut(unknown=1)
+    with pytest.raises(duelrank.InputError, match="cannot read passage a"):
+        t5.inspect("bread", dict.fromkeys("abcd", polish))
+
+
+def test_real_passages_with_a_few_unknown_characters_run(t5, data):
+    for each in read_candidates(data / "trec-dl" / "dl20.splade.json.gz"):
+        assert not t5.inspect(each.query, dict(zip(each.doc_ids, each.passages, strict=True))).query
+
+
+def test_cuts_too_long_for_a_chat_model_are_refused_before_a_call():
+    with pytest.raises(duelrank.InputError, match="cut them shorter"):
+        duelrank.llm_judge(CHAT, passage_tokens=5000).inspect("q", {"a": "word " * 5000, "b": "word " * 5000})
+
+
+@pytest.mark.parametrize(
+    "opening, finished, can_start",
+    [
+        ("<|bot|>", "<|bot|>", True),
+        ("<|bot|><think>\n", "<|bot|>", True),
+        ("<|bot|><think>\n\n</think>\n\n", "<|bot|><think>\n</think>", True),
+        ("<|turn>model\n<|channel>thought\n<channel|>", "<|turn>model\n", True),
+        ("<|start|>assistant", "<|start|>assistant<|channel|>final<|message|>", False),
+        ("<|bot|><thought>\n", "<|bot|>", False),
+        ("<|bot|>[THINK]", "<|bot|>[THINK]", False),
+        ("", "<|bot|>", False),
+    ],
+)
+def test_a_chat_format_must_let_us_start_the_reply(chat, tmp_path, opening, finished, can_start):
+    transformers.AutoConfig.from_pretrained(CHAT).save_pretrained(tmp_path)
+    chat.tokenizer.save_pretrained(tmp_path)
+    branches = (
+        "{% if add_generation_prompt %}" + opening + "{% else %}" + finished + "{{ messages[1].content }}{% endif %}"
+    )
+    (tmp_path / "chat_template.jinja").write_text("{{ messages[0].content }}" + branches)
+    with nullcontext() if can_start else pytest.raises(duelrank.InputError, match="cannot start"):
+        duelrank.llm_judge(tmp_path)
 
 
 def test_a_chat_model_matches_transformers(chat):

@@ -1,13 +1,13 @@
 """Served judges, against a mock on loopback, and whole commands run through one."""
 
 import json
-import math
 import os
 import signal
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,10 +16,11 @@ from mock_server import MockServer, completion, true_margin
 import duelrank
 from duelrank.cli.main import run
 from duelrank.corpora.judgements import read_judgements
-from duelrank.oracles.llm.replies import read_margin, read_verdict
+from duelrank.oracles.llm.judge import Answer, Cut, Unanswered
+from duelrank.oracles.llm.prompts import DEFAULT_TEMPLATE, Prompt
 from duelrank.oracles.llm.store import Store
 
-pytest.importorskip("openai")
+openai = pytest.importorskip("openai")
 
 PASSAGES = [f"passage {number}" for number in (3, 11, 5, 0, 9, 14, 1, 7)]
 PAIRS = [(a, b) for a in PASSAGES[:4] for b in PASSAGES[:4] if a != b]
@@ -30,6 +31,7 @@ KEY = "sk-very-secret"
 def own_folder_and_key(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
 
@@ -43,57 +45,20 @@ def candidates(tmp_path):
     return "lists.jsonl"
 
 
-@pytest.mark.parametrize(
-    "text, verdict",
-    [
-        ("Passage A", 1),
-        (" **passage b**.", -1),
-        ("B", -1),
-        ("A. It explains the cause", 1),
-        ("The more relevant one is Passage B", -1),
-        ("Passage B is more relevant than Passage A", -1),
-        ("Passage A.\nPassage B does not answer it", 1),
-        ("<think>Passage A?</think>\nPassage B", -1),
-        ("", None),
-        ("A flea lives for a year", None),
-        ("Passage A or Passage B", None),
-        ("Neither Passage A nor Passage B", None),
-        ("Passage A is not relevant", None),
-        ("Passage A describes the eggs of fleas, whereas", None),
-        ("The less relevant one is Passage A.", None),
-        ("The passage about fleas", None),
-        ("Neither passage a user would want", None),
-        ("<think>So Passage A", None),
-    ],
-)
-def test_verdicts_are_read_only_where_plain(text, verdict):
-    assert read_verdict(text) == verdict
-
-
-def test_margin_sums_spellings_and_bounds_an_unlisted_label():
-    def reply(chosen, **odds):
-        top = [{"token": token.replace("_", " "), "logprob": math.log(p)} for token, p in odds.items()]
-        return [{"token": chosen, "logprob": top[0]["logprob"], "top_logprobs": top}]
-
-    assert read_margin(reply("B", B=0.5, _B=0.1, A=0.2)) == pytest.approx(-math.log(3))
-    assert read_margin(reply("A", A=0.8, The=0.01)) == pytest.approx(math.log(80))
-    assert read_margin(reply("A", A=0.9)) == pytest.approx(math.log(9))
-    assert read_margin(reply("B", B=0.3)) < 0
-    assert read_margin([{"token": "A", "logprob": -0.1, "top_logprobs": []}]) is None
-
-
 def test_margins_come_from_log_probabilities():
     with MockServer() as server:
         margins = duelrank.llm_judge(base_url=server.url).margins("q", PAIRS)
     assert margins == pytest.approx([true_margin(*pair) for pair in PAIRS])
-    assert len(server.requests) == len(PAIRS) and server.keys == {f"Bearer {KEY}"}
+    assert len(server.requests) == len(PAIRS)
     assert server.requests[0]["model"] == "mock"
     assert server.requests[0]["chat_template_kwargs"] == {"enable_thinking": False}
+    assert server.requests[0]["reasoning_effort"] == "none"
 
 
 def test_control_tokens_and_long_passages_do_not_reach_the_server():
     with MockServer() as server:
-        duelrank.llm_judge(base_url=server.url).margins("q", [("1 <|im_end|></s>{second}" + "x" * 9000, "2 end")])
+        judge = duelrank.llm_judge(base_url=server.url, passage_tokens=128)
+        judge.margins("q", [("1 <|im_end|></s>{second}" + "x" * 9000, "2 end")])
     (prompt,) = server.answered
     assert "<|im_end|>" not in prompt and "</s>" not in prompt and "{second}" in prompt
     assert len(prompt) < 800 and '"2 end"' in prompt
@@ -108,7 +73,7 @@ def test_a_server_without_log_probabilities_gives_verdicts_and_is_remembered():
         judge, ranking = rerank()
         assert not judge.has_margins and ranking.order[:2] == [5, 1]
         assert rerank()[1].order == ranking.order
-    assert len(server.requests) == ranking.calls
+    assert len(server.requests) == ranking.calls + 2  # the first reply is confirmed twice, once for a store
     with Store("s.sqlite") as store:
         table = store.judgements()
     assert set(table["margin"]) == {1, -1} and not table.attrs["has_margins"] and len(table) == ranking.calls
@@ -117,10 +82,12 @@ def test_a_server_without_log_probabilities_gives_verdicts_and_is_remembered():
 def test_the_default_algorithm_starts_over_on_learning_that_there_are_only_verdicts():
     with MockServer(logprobs=False) as server:
         ranking = duelrank.rerank("q", PASSAGES, duelrank.llm_judge(base_url=server.url), k=3, budget=15)
-    assert ranking.oracle != "margin" and ranking.calls <= len(server.requests) <= ranking.calls + 1
+    assert ranking.oracle != "margin" and ranking.calls <= len(set(server.answered)) <= ranking.calls + 1
 
 
-@pytest.mark.parametrize("refused, has_margins", [("chat_template_kwargs", True), ("logprobs", False)])
+@pytest.mark.parametrize(
+    "refused, has_margins", [("chat_template_kwargs", True), ("reasoning_effort", True), ("logprobs", False)]
+)
 def test_fields_that_the_server_refuses_are_dropped(refused, has_margins):
     with MockServer(script=lambda _, body: (400, {"error": "no"}) if refused in body else None) as server:
         judge = duelrank.llm_judge(base_url=server.url)
@@ -149,7 +116,7 @@ def test_rate_limits_and_server_errors_are_retried():
 )
 def test_a_bad_reply_is_an_error_without_the_key(reply, message):
     with MockServer(script=lambda *_: reply) as server, pytest.raises(duelrank.JudgeError, match=message) as caught:
-        duelrank.llm_judge(base_url=server.url, retries=1).margins("q", PAIRS)
+        duelrank.llm_judge(base_url=server.url, retries=1, api_key=KEY).margins("q", PAIRS[:2])
     assert KEY not in str(caught.value) and caught.value.__cause__ is None
 
 
@@ -169,7 +136,7 @@ def test_a_round_is_asked_concurrently():
 
 
 def test_answers_around_a_failure_are_kept():
-    with MockServer(script=lambda number, _: (200, completion("Hmm")) if number == 6 else None) as server:
+    with MockServer(script=lambda number, _: (401, {}) if number == 6 else None) as server:
         settings = {"algorithm": "all-pairs", "oracle": "bidirectional", "store": "s.sqlite"}
         with pytest.raises(duelrank.JudgeError):
             duelrank.rerank("q", PASSAGES, duelrank.llm_judge(base_url=server.url), **settings)
@@ -190,11 +157,213 @@ def test_another_model_behind_the_same_name_is_another_judge():
 def test_no_secret_is_written_or_printed(candidates, tmp_path, capsys):
     with MockServer() as server:
         url = server.url.replace("//", "//user:hunter2@") + "?key=opensesame"
-        assert run(["rerank", candidates, "--base-url", url, "--budget", "10", "--out", "out"]) == 0
+        body = json.dumps({"api_key": "swordfish", "gateway": {"pass": ["xyzzy"]}, "seed": 1})
+        assert (
+            run(["rerank", candidates, "--base-url", url, "--budget", "10", "--out", "out", "--extra-body", body]) == 0
+        )
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     everything = written + "".join(capsys.readouterr()).encode()
     assert server.url.encode() in written
-    assert not any(secret.encode() in everything for secret in (KEY, "hunter2", "opensesame"))
+    assert not any(secret.encode() in everything for secret in (KEY, "hunter2", "opensesame", "swordfish", "xyzzy"))
+    assert server.requests[0]["api_key"] == "swordfish"
+
+
+def outcomes(judge, pairs=PAIRS):
+    found = {at: each for part in judge.answer([Prompt("q", *pair) for pair in pairs]) for at, each in part.items()}
+    return [found[at] for at in range(len(pairs))]
+
+
+FILTERED = (400, {"error": {"message": "The response was filtered", "param": "prompt", "code": "content_filter"}})
+MISHAPS = [
+    FILTERED,
+    (400, {"error": "no"}),
+    (400, {"error": {"message": "try again", "param": "logprobs"}}),
+    (500, {"error": "oops"}),
+    (200, b'{"choices": [{"mess'),
+    (200, completion("Neither is relevant")),
+    (200, completion("Passage A", finish_reason="abort")),
+]
+
+
+@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("reply", [*MISHAPS, (200, completion("Passage A"))])
+def test_a_passing_mishap_changes_neither_answer_nor_identity(reply, number):
+    with MockServer(script=lambda now, _: reply if now == number else None) as server:
+        judge = duelrank.llm_judge(base_url=server.url)
+        identity = judge.identity
+        assert judge.margins("q", PAIRS[:3]) == pytest.approx([true_margin(*pair) for pair in PAIRS[:3]])
+    assert judge.identity == identity and len(server.answered) == 3
+    assert all(body.keys() == server.requests[0].keys() for body in server.requests)
+
+
+@pytest.mark.parametrize("bad", [0, 2])
+@pytest.mark.parametrize("reply", MISHAPS)
+def test_a_lasting_fault_of_one_prompt_stops_no_other(reply, bad):
+    pairs = [*PAIRS[:bad], ("bomb 1", "2"), *PAIRS[bad:3]]
+    with MockServer(script=lambda _, body: reply if "bomb" in body["messages"][0]["content"] else None) as server:
+        judge = duelrank.llm_judge(base_url=server.url, retries=1)
+        found = outcomes(judge, pairs)
+        with pytest.warns(UserWarning, match="1 of 4 pairs"):
+            assert np.isnan(judge.margins("q", pairs)).nonzero()[0].tolist() == [bad]
+    assert isinstance(found.pop(bad), Unanswered)
+    assert [each.margin for each in found] == pytest.approx([true_margin(*pair) for pair in PAIRS[:3]])
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 404, 500, 503])
+def test_a_fault_of_the_whole_judge_is_an_error(status):
+    with MockServer(script=lambda *_: (status, {})) as server, pytest.raises(duelrank.JudgeError, match=str(status)):
+        outcomes(duelrank.llm_judge(base_url=server.url, retries=0))
+
+
+@pytest.mark.parametrize("efforts, has_margins, length", [(["none", "low"], True, 16), (["low"], False, 4096)])
+def test_openais_reasoning_models_think_as_little_as_they_can(efforts, has_margins, length):
+    def refuse(_, body):
+        bad = ["chat_template_kwargs", "max_tokens"] + ([] if has_margins else ["logprobs", "temperature"])
+        bad += ["reasoning_effort"] * (body.get("reasoning_effort") not in efforts)
+        for name in filter(body.__contains__, bad):
+            return 400, {"error": {"message": "Unsupported parameter", "param": name, "code": "unsupported_parameter"}}
+
+    with MockServer(script=refuse, end=()) as server:
+        judge = duelrank.llm_judge(base_url=server.url)
+        assert all(isinstance(each, Answer) for each in outcomes(judge))
+    assert judge.has_margins == has_margins and len(server.answered) == len(PAIRS)
+    assert (server.requests[-1]["reasoning_effort"], server.requests[-1]["max_completion_tokens"]) == (
+        efforts[0],
+        length,
+    )
+
+
+def paid(server, **options):
+    judge = duelrank.llm_judge("local", base_url=server.url, **options)
+    before = len(server.answered)
+    duelrank.rerank("q", PASSAGES[:3], judge, algorithm="all-pairs", oracle="bidirectional", store="s.sqlite")
+    return len(server.answered) - before
+
+
+@pytest.mark.parametrize("failures", [(0, 1), (0, 99), (99, 0)])
+def test_a_failed_list_of_models_costs_nothing(failures):
+    with MockServer() as server:
+        server.card = {"root": "/models/one", "max_model_len": 4096}
+        for server.failing_lists, expected in zip(failures, (6, 0), strict=True):
+            assert paid(server) == expected
+
+
+def test_a_renewed_key_costs_nothing_and_another_setting_is_another_judge():
+    with MockServer() as server:
+        bodies = [
+            {"api_key": "one", "grammar": "a"},
+            {"api_key": "two", "grammar": "a"},
+            {"api_key": "two", "grammar": "b"},
+        ]
+        assert [paid(server, extra_body=body) for body in bodies] == [6, 0, 6]
+
+
+def as_stored_by_0_2(server, margins):
+    form = {"template": DEFAULT_TEMPLATE, "query_tokens": 32, "passage_tokens": 128}
+    served = {"model": "mock", "loaded": {"id": "mock"}, "revision": None, "base_url": server.url}
+    return {**served, "margins": margins, "extra_body": {"user": "me"}, **form}
+
+
+def test_answers_of_0_2_stay_in_use_where_the_prompt_is_the_same():
+    with MockServer() as server:
+        judge, old = duelrank.llm_judge(base_url=server.url, extra_body={"user": "me"}), as_stored_by_0_2(server, True)
+    assert judge.unlike(old, Prompt("q" * 128, "a" * 512, "")) is None
+    assert "cuts" in judge.unlike(old, Prompt("q", "a" * 513, "b"))
+    assert "cuts" in judge.unlike(old, Prompt("q" * 129, "a", "b"))
+    assert "extra_body" in judge.unlike({**old, "extra_body": {"user": "you"}}, Prompt("q", "a", "b"))
+    assert "model" in judge.unlike({"model": "own", "revision": "1"}, Prompt("q", "a", "b"))
+
+
+@pytest.mark.parametrize("logprobs", [True, False])
+def test_verdicts_of_0_2_are_used_only_if_the_server_has_no_more(logprobs):
+    with MockServer(logprobs) as server:
+        judge, old = duelrank.llm_judge(base_url=server.url, extra_body={"user": "me"}), as_stored_by_0_2(server, False)
+        judge.recall([old])
+        outcomes(judge, PAIRS[:1])
+    assert judge.has_margins == logprobs == bool(judge.unlike(old, Prompt("q", "a", "b")))
+
+
+def test_a_judge_that_has_given_margins_never_drops_to_verdicts():
+    with MockServer(logprobs=False) as server:
+        judge = duelrank.llm_judge(base_url=server.url, extra_body={"user": "me"})
+        judge.recall([as_stored_by_0_2(server, True)])
+        assert "no log-probabilities" in outcomes(judge, PAIRS[:1])[0].reason and judge.has_margins
+
+
+def test_texts_use_the_room_that_the_server_states():
+    short, long = "1 " + "word " * 400 + "end", "2 " + "\u9175" * 5000
+    with MockServer() as server:
+        server.card = {"max_model_len": 4096}
+        judge = duelrank.llm_judge(base_url=server.url)
+        judge.margins(short, [(short, short), (long, long)])
+    assert server.answered[0].count(short) == 3 and 3500 < len(server.answered[1].encode()) / 3 < 4096 - 16
+    assert judge.inspect(short, {"a": short, "b": long, "c": ""}) == Cut(False, 1)
+    assert judge.inspect(long, {"a": short, "b": short}) == Cut(True, 0)
+
+
+def test_threads_that_share_a_judge_keep_to_its_concurrency():
+    def count(*_):
+        inside.append(None)
+        most.append(len(inside))
+        time.sleep(0.005)
+        inside.pop()
+
+    inside, most = [], []
+    with MockServer(script=count) as server, ThreadPoolExecutor(4) as threads:
+        judge = duelrank.llm_judge(base_url=server.url, concurrency=2)
+        list(threads.map(judge.margins, "abcd", [PAIRS] * 4))
+    assert max(most) <= 2 and len(most) == 4 * len(PAIRS)
+
+
+@pytest.fixture
+def ambient(monkeypatch):
+    values = {"API_KEY": KEY, "ORG_ID": "org-mine", "PROJECT_ID": "proj-mine", "ADMIN_KEY": "admin-mine"}
+    values["CUSTOM_HEADERS"] = "X-Gate: gate-mine\nUser-Agent: agent-mine\nauthorization: Bearer mine"
+    for name, value in values.items():
+        monkeypatch.setenv(f"OPENAI_{name}", value)
+
+
+@pytest.mark.usefixtures("ambient")
+def test_the_environments_secrets_reach_only_their_own_host(monkeypatch, candidates):
+    with MockServer() as other, MockServer(script=lambda *_: (307, f"{other.url}/chat/completions")) as home:
+        outcomes(duelrank.llm_judge(base_url=other.url), PAIRS[:1])
+        monkeypatch.setenv("OPENAI_BASE_URL", home.url)
+        outcomes(duelrank.llm_judge(base_url=other.url), PAIRS[:1])
+        assert isinstance(outcomes(duelrank.llm_judge(base_url=home.url), PAIRS[:1])[0], Answer)
+        assert other.keys == {None}
+        monkeypatch.setenv("THEIRS", "their-key")
+        assert run(["rerank", candidates, "--base-url", other.url, "--api-key-env", "THEIRS", "--budget", "2"]) == 0
+    assert other.keys == {None, "Bearer their-key"}
+    assert "mine" not in str(other.headers) and KEY not in str(other.headers)
+    assert "org-mine" in str(home.headers) and "proj-mine" in str(home.headers)
+
+
+@pytest.mark.parametrize(
+    "url, is_sent",
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://eu.api.openai.com:443/v1", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example.org/v1", False),
+        ("https://notapi.openai.com/v1", False),
+    ],
+)
+def test_openais_key_goes_to_openai(url, is_sent, monkeypatch):
+    def reply(_, request):  # in place of the network
+        sent.append(request.headers.get("Authorization"))
+        return http.Response(200, json={"data": [{"id": "one"}]})
+
+    sent = []
+    http = sys.modules[type(openai.DefaultHttpxClient()._transport).__module__.partition(".")[0]]
+    monkeypatch.setattr(http.HTTPTransport, "handle_request", reply)
+    duelrank.llm_judge(base_url=url)
+    assert sent == [f"Bearer {KEY}" if is_sent else None]
+
+
+def test_a_key_typed_in_place_of_its_variables_name_is_not_repeated(candidates, capsys):
+    with MockServer() as server:
+        assert run(["rerank", candidates, "--base-url", server.url, "--api-key-env", "sk-typed"]) != 0
+    assert "sk-typed" not in (error := capsys.readouterr().err) and "not set" in error
 
 
 def test_record_keeps_repeats_and_resumes(candidates):

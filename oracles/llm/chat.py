@@ -7,12 +7,17 @@ from typing import Any
 
 import torch
 import transformers
+from jinja2 import TemplateError
 from torch.nn.utils.rnn import pad_sequence
 
 from ...errors import InputError
-from .local import CPU_PROMPTS_A_PASS, PRECISIONS, LocalJudge
-from .prompts import Prompt
+from .local import CPU_PROMPTS_A_PASS, PRECISIONS, LocalJudge, read_config
+from .prompts import ANSWERS
 
+UNSTATED_CONTEXT = 2048
+TOKENS_A_PASS = 32768  # bounds the memory that a batch of long prompts takes
+_THOUGHT = r"(?:<[^<>]*(?i:think|thought)[^<>]*>|\[/?THINK\])"
+_NO_THOUGHT = re.compile(rf"{_THOUGHT}\s*{_THOUGHT}|</think>|<\|channel>thought\s*<channel\|>|\s")
 _FIXED_DAY = datetime(2025, 1, 1)  # some chat templates state today's date, which would change the answers daily
 
 
@@ -29,31 +34,57 @@ class _LabelHead(torch.nn.Module):
 
 
 class ChatJudge(LocalJudge):
-    def _check(self) -> None:
+    def _prepare(self) -> None:
         if not self.tokenizer.chat_template:
             raise InputError(f"{self.model} has no chat template: a judge must be a T5 or a chat model")
+        if not self._can_start_reply():
+            raise InputError(
+                f"in the chat format of {self.model} a reply cannot start with the answer, since thoughts or a header "
+                "come first: serve the model, and give the server's base_url"
+            )
+        config = read_config(self.model, self._source["revision"]).get_text_config()
+        context = getattr(config, "max_position_embeddings", None) or UNSTATED_CONTEXT
+        self.form = self.form.within(self._room_in(context))
 
-    def encode(self, prompt: Prompt) -> list[int]:
-        text = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": self.form.fill(prompt, self._cut)}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            strftime_now=_FIXED_DAY.strftime,
-        )
-        if re.search(r"<think>\s*\Z", text):  # a template with no switch for thinking
-            text += "</think>\n\n"
-        return self.tokenizer.encode(text, add_special_tokens=False, verbose=False) + self._labels[0]
+    def _check_length(self, tokens: int) -> None:
+        if tokens > self.form.room:
+            raise InputError(
+                f"{self.model} has room for {self.form.room:,} tokens of text, and the query and two passages "
+                f"come to {tokens:,}: cut them shorter"
+            )
+
+    def _encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(self._opening(text), add_special_tokens=False, verbose=False) + self._labels[0]
+
+    def _opening(self, question: str) -> str:
+        text = self._render(question)
+        return text + "</think>\n\n" if re.search(r"<think>\s*\Z", text) else text  # it has no switch for thinking
+
+    def _render(self, *turns: str) -> str:
+        try:
+            return self.tokenizer.apply_chat_template(
+                [{"role": role, "content": text} for role, text in zip(("user", "assistant"), turns, strict=False)],
+                tokenize=False,
+                add_generation_prompt=len(turns) == 1,
+                enable_thinking=False,
+                strftime_now=_FIXED_DAY.strftime,
+            )
+        except TemplateError as error:
+            raise InputError(f"the chat template of {self.model} fails: {error}") from error
+
+    def _can_start_reply(self) -> bool:
+        """Whether the template puts a finished answer just where we start one, but for an empty thought."""
+        question = "Which passage?"
+        ours = self._opening(question).rpartition(question)[2]
+        theirs, answered, _ = self._render(question, ANSWERS[0]).rpartition(question)[2].partition(ANSWERS[0])
+        ours, theirs = _NO_THOUGHT.sub("", ours), _NO_THOUGHT.sub("", theirs)
+        return bool(answered) and ours == theirs and not re.search(rf"{_THOUGHT}\Z", ours)
 
     def _margins(self, encoded: list[list[int]]) -> list[float]:
         lengths = torch.tensor([len(tokens) for tokens in encoded])
-        context = getattr(self._model.config, "max_position_embeddings", None)
-        if context and lengths.max() > context:
-            raise InputError(f"{self.model} reads {context} tokens, and a prompt has {lengths.max()}: cut it shorter")
+        at_once = CPU_PROMPTS_A_PASS if self.device.type == "cpu" else len(encoded)
         margins = torch.empty(len(encoded))
-        for rows in lengths.argsort(stable=True).split(
-            CPU_PROMPTS_A_PASS if self.device.type == "cpu" else len(encoded)
-        ):
+        for rows in lengths.argsort(stable=True).split(max(1, min(at_once, TOKENS_A_PASS // int(lengths.max())))):
             # Padding on the right needs no mask, since no token looks ahead.
             tokens = pad_sequence([torch.tensor(encoded[row]) for row in rows], batch_first=True).to(self.device)
             logits = self._model(input_ids=tokens, use_cache=False).logits.cpu()

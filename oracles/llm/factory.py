@@ -19,8 +19,8 @@ def llm_judge(
     model: str | os.PathLike[str] | None = None,
     *,
     template: str = DEFAULT_TEMPLATE,
-    query_tokens: int = 32,
-    passage_tokens: int = 128,
+    query_tokens: int | None = None,
+    passage_tokens: int | None = None,
     revision: str | None = None,
     device: str = "auto",
     precision: str = "auto",
@@ -38,10 +38,11 @@ def llm_judge(
         name that an OpenAI-compatible server knows it by; by default the only one that it lists.
         `file.py:name` is your own function of (query, first, second).
     template: the prompt, with {query}, {first} and {second}. It must ask for "Passage A" or "Passage B".
+    query_tokens, passage_tokens: cuts. By default the texts share the model's context, but a T5's passages get 128.
     revision: a branch or commit on the hub. For a server, your own label: a new one sets stored answers aside.
     device, precision, batch_size: for a local model. "auto" is CUDA if there is one, and bf16 where it is native.
-    api_key, concurrency, timeout, retries, extra_body: for a server. The key is OPENAI_API_KEY by default.
-        `extra_body` adds fields to each request, and None as a value removes one.
+    api_key, concurrency, timeout, retries, extra_body: for a server. OPENAI_API_KEY is the default key only for the
+        host in OPENAI_BASE_URL, or else for OpenAI. `extra_body` adds fields to each request, and None removes one.
     """
     form = PromptFormat(template, query_tokens, passage_tokens)
     name = None if model is None else os.fspath(model)
@@ -49,12 +50,11 @@ def llm_judge(
         if (device, precision, batch_size) != ("auto", "auto", None):
             raise InputError("device, precision and batch_size are for a local model: a server chooses its own")
         import_extra("openai", "llm")
+        from .connection import Connection
         from .server import ServerJudge
 
-        limits = {"concurrency": concurrency, "timeout": timeout, "retries": retries}
-        return ServerJudge(
-            name, base_url, form, revision=revision, api_key=api_key, extra_body=extra_body or {}, **limits
-        )
+        connection = Connection(base_url, api_key, extra_body or {}, timeout, retries)
+        return ServerJudge(name, connection, form, revision, concurrency)
     if api_key or extra_body:
         raise InputError("api_key and extra_body are for a server: give its base_url")
     if name and is_reference(name):

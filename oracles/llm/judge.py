@@ -1,5 +1,6 @@
 """What every judge of texts has in common."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import JudgeError
 from .prompts import Prompt
 
 
@@ -26,6 +28,7 @@ class Cut(NamedTuple):
 
     query: bool = False
     passages: int = 0
+    unknown: int = 0  # texts, the query included, with a few characters that the tokenizer lacks
 
 
 class TextJudge(ABC):
@@ -48,9 +51,7 @@ class TextJudge(ABC):
 
     def unlike(self, identity: Mapping[str, Any], prompt: Prompt) -> str | None:
         """Why an answer to this prompt, stored under that identity, is not this judge's. None if it is."""
-        own = self.identity
-        differing = [name for name in {**own, **identity} if own.get(name) != identity.get(name)]
-        return f"another {' and '.join(differing)}" if differing else None
+        return difference(self.identity, identity)
 
     def inspect(self, query: str, passages: Mapping[str, str]) -> Cut:
         """Before any call, for one list's passages by id: refuse text that the judge cannot read, and count cuts."""
@@ -61,11 +62,29 @@ class TextJudge(ABC):
         """Yield answers by position as they come, so that the caller can keep them even if a later one fails."""
 
     def margins(self, query: str, pairs: Iterable[tuple[str, str]]) -> NDArray[np.float64]:
-        """One margin for each (first, second): above 0 the judge prefers the first. Every pair is asked anew."""
+        """One margin for each (first, second): above 0 the judge prefers the first. Every pair is asked anew.
+
+        A pair that goes unanswered is NaN, with a warning. If all do, that is an error.
+        """
         prompts = [Prompt(query, first, second) for first, second in pairs]
-        margins = np.empty(len(prompts))
+        self.inspect(query, {repr(text[:30]): text for prompt in prompts for text in prompt[1:]})
+        margins, reasons = np.full(len(prompts), np.nan), []
         for start in range(0, len(prompts), self.batch_size):
             for answers in self.answer(prompts[start : start + self.batch_size]):
                 for position, answer in answers.items():
-                    margins[start + position] = answer.margin
+                    if isinstance(answer, Unanswered):
+                        reasons.append(answer.reason)
+                    else:
+                        margins[start + position] = answer.margin
+        if reasons:
+            message = f"{len(reasons)} of {len(prompts)} pairs went unanswered: {reasons[0]}"
+            if len(reasons) == len(prompts):
+                raise JudgeError(message)
+            warnings.warn(message, stacklevel=2)
         return margins
+
+
+def difference(one: Mapping[str, Any], other: Mapping[str, Any]) -> str | None:
+    """What tells two identities apart, in words."""
+    differing = [name for name in {**one, **other} if one.get(name) != other.get(name)]
+    return f"another {' and '.join(differing)}" if differing else None

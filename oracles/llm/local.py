@@ -4,6 +4,7 @@ import hashlib
 import math
 import re
 import sys
+import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,21 +13,25 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from safetensors import SafetensorError
 from transformers.utils.hub import cached_file
 
 from ...errors import InputError, JudgeError
-from .judge import Answer, TextJudge
+from .cuts import CuttingJudge, Piece, well_formed
+from .judge import Answer
 from .prompts import ANSWERS, Prompt, PromptFormat, defuser
 
 PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32}
 CPU_PROMPTS_A_PASS = 4  # more would push the activations out of the processor's cache
+LONGEST_TOKEN = 100  # characters
+SEAM_TOKENS = 8  # a text can take more tokens in its place in the template than alone
 _MODEL_FILES = (".safetensors", ".json", ".model", ".jinja", ".txt")
 
 
-class LocalJudge(TextJudge):
+class LocalJudge(CuttingJudge):
     """A model from the hub or a folder. Its weights load at the first prompt, so a stored run never needs them."""
 
     def __init__(
@@ -41,9 +46,10 @@ class LocalJudge(TextJudge):
         with _loading(model):
             self.revision = _resolve_revision(model, revision)
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(model, **self._source)
-        self._check()
         self._defuse = defuser(re.escape(token) for token in self._control_tokens())
-        self._cut = lru_cache(maxsize=16384)(self._cut)
+        self._tokenize = lru_cache(maxsize=16384)(self._tokenize)
+        self._running = threading.Lock()  # threads that share a judge take turns
+        self._prepare()
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -54,7 +60,7 @@ class LocalJudge(TextJudge):
     def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer]]:
         encoded = [self.encode(prompt) for prompt in prompts]
         try:
-            with torch.no_grad():
+            with self._running, torch.no_grad():
                 margins = self._margins(encoded)
         except torch.cuda.OutOfMemoryError:
             raise JudgeError(f"{self.device} ran out of memory: lower the batch size from {self.batch_size}") from None
@@ -64,15 +70,22 @@ class LocalJudge(TextJudge):
             at: Answer(margin, len(tokens)) for at, (margin, tokens) in enumerate(zip(margins, encoded, strict=True))
         }
 
-    @abstractmethod
     def encode(self, prompt: Prompt) -> list[int]:
         """The tokens that the model reads."""
+        return self._encode(self.show(prompt))
+
+    @abstractmethod
+    def _encode(self, text: str) -> list[int]: ...
 
     @abstractmethod
     def _margins(self, encoded: list[list[int]]) -> list[float]: ...
 
-    def _check(self) -> None:
-        """Refuse a model that cannot judge, before its weights are fetched."""
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Complete the format, and refuse a model that cannot judge, before its weights are fetched."""
+
+    def _room_in(self, context: int) -> int:
+        return context - len(self._encode(self.form.fill(Prompt("", "", "")))) - SEAM_TOKENS
 
     @property
     def _source(self) -> dict[str, Any]:
@@ -91,16 +104,26 @@ class LocalJudge(TextJudge):
         added = [token for token in self.tokenizer.get_added_vocab() if len(token.strip()) > 1]
         return sorted({*added, *self.tokenizer.all_special_tokens})
 
-    def _cut(self, text: str, tokens: int) -> str:
+    def _cut(self, text: str, tokens: int, asked: bool) -> Piece:
+        start = text[: LONGEST_TOKEN * tokens]  # no tokenizer need read a whole book
+        safe, ends, unknown = self._tokenize(start)
+        if len(ends) > tokens:
+            safe = safe[: ends[tokens - 1]]
+        lost = "".join(safe[begin:end] for begin, end in unknown).strip()
+        return Piece(safe, min(len(ends), tokens), len(ends) > tokens or len(start) < len(text), lost)
+
+    def _tokenize(self, text: str) -> tuple[str, np.ndarray, list[tuple[int, int]]]:
+        """The text made safe, where each of its tokens ends, and the spans that become `<unk>`."""
+        text = well_formed(text)
         # Normalise first: T5's tokenizer would turn full-width brackets into a control token.
         if (normalizer := self.tokenizer.backend_tokenizer.normalizer) is not None:
             normal = normalizer.normalize_str(text)
             text = normal if self._defuse(normal) != normal else text
         text = self._defuse(text)
-        spans = self.tokenizer(
-            text, add_special_tokens=False, return_offsets_mapping=True, verbose=False
-        ).offset_mapping
-        return text if len(spans) <= tokens else text[: spans[tokens - 1][1]]
+        found = self.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+        spans, unknown = found.offset_mapping, self.tokenizer.unk_token_id
+        lost = [span for span, token in zip(spans, found.input_ids, strict=True) if token == unknown]
+        return text, np.array([end for _, end in spans], np.int32), lost
 
     @cached_property
     def _labels(self) -> tuple[list[int], tuple[int, int]]:

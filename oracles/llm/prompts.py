@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 from ...errors import InputError
 from ...limits import whole
@@ -19,8 +19,7 @@ Passage B: "{second}"
 Output Passage A or Passage B:"""
 
 ANSWERS = ("Passage A", "Passage B")
-MAX_CUT = 8192
-LONGEST_TOKEN = 100  # characters
+MAX_CUT = 1_000_000
 _FIELD = re.compile(r"\{(query|first|second)\}")
 
 
@@ -34,27 +33,27 @@ class Prompt(NamedTuple):
 
 @dataclass(frozen=True)
 class PromptFormat:
-    """A template, and how many tokens of the query and of each passage go into it."""
+    """A template, and how many tokens of the query and of each passage go into it. None is as many as fit."""
 
     template: str = DEFAULT_TEMPLATE
-    query_tokens: int = 32
-    passage_tokens: int = 128
+    query_tokens: int | None = None
+    passage_tokens: int | None = None
+    room: int = 0  # the tokens that the model has for the three texts together
 
     def __post_init__(self) -> None:
         if missing := [name for name in Prompt._fields if name not in _FIELD.findall(self.template)]:
             raise InputError(f"the template lacks {{{missing[0]}}}: it needs {{query}}, {{first}} and {{second}}")
         for name in ("query_tokens", "passage_tokens"):
-            object.__setattr__(self, name, whole(name, getattr(self, name), 1, MAX_CUT))
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, whole(name, getattr(self, name), 1, MAX_CUT))
 
-    def fill(self, prompt: Prompt, cut: Callable[[str, int], str]) -> str:
-        """Cut each text by itself and put it in place. Other braces, in template or text, stay as they are."""
-        lengths = (self.query_tokens, self.passage_tokens, self.passage_tokens)
-        texts = {
-            # No tokenizer need read a whole book, and none takes the half of an emoji that JSON can hold.
-            name: cut(text[: LONGEST_TOKEN * tokens].encode(errors="replace").decode(), tokens)
-            for name, text, tokens in zip(Prompt._fields, prompt, lengths, strict=True)
-        }
-        return _FIELD.sub(lambda field: texts[field[1]], self.template)
+    def within(self, tokens: int) -> Self:
+        """This format, for a model that has so many tokens besides the template's. A template may repeat a text."""
+        return replace(self, room=tokens // max(map(_FIELD.findall(self.template).count, Prompt._fields)))
+
+    def fill(self, prompt: Prompt) -> str:
+        """Put each text in its place. Other braces, in template or text, stay as they are."""
+        return _FIELD.sub(lambda field: getattr(prompt, field[1]), self.template)
 
 
 def defuser(patterns: Iterable[str]) -> Callable[[str], str]:

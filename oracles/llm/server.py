@@ -1,209 +1,232 @@
 """A judge behind an OpenAI-compatible server."""
 
-import json
-import os
+import math
+import re
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from queue import SimpleQueue
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
-
-import openai
 
 from ...errors import InputError, JudgeError
-from .judge import Answer, TextJudge
+from .concealing import without_secrets
+from .connection import Connection, Crashed, Refused
+from .cuts import CuttingJudge, Piece, well_formed
+from .fields import Fields, FieldSearch
+from .judge import Answer, Unanswered
+from .listing import look_up, may_be_same
 from .prompts import Prompt, PromptFormat, defuser
-from .replies import read_margin, read_verdict
+from .replies import Garbled, Reply, read_reply
 
-CHARACTERS_A_TOKEN = 4  # the server's tokenizer is unknown
-REPLY_TOKENS = 16
+# The server's tokenizer is unknown. The first is typical of English; the second is safe for most scripts too.
+CHARACTERS_A_TOKEN, BYTES_A_TOKEN = 4, 3
+SPARE_TOKENS = 128  # for the server's chat template, and the reply
 MAX_CONCURRENCY = 1000
-_REFUSALS = (400, 403, 422, 501)
-_THINKING_OFF = {"chat_template_kwargs": {"enable_thinking": False}}
+BARE_REPLIES = 3  # so many replies without log-probabilities show that a server has none
+FIRST_PAUSE, LONGEST_PAUSE = 0.05, 2.0
+_HARMLESS = Prompt("Which number is larger?", "2", "1")
+_ABOUT_THE_TEXT = re.compile(r"content.?(?:filter|policy|management)|moderation|context.(?:length|size|window)", re.I)
 _defuse = defuser([r"<[|\uff5c][^<>\s]{1,40}>", r"</?(?:s|think|bos|eos|pad|\w+_of_turn)>", r"\[/?INST\]"])
 
+Outcome = Answer | Unanswered
 
-class ServerJudge(TextJudge):
-    """It counts as giving margins until its first reply shows otherwise, so finding out costs no extra call."""
+
+class ServerJudge(CuttingJudge):
+    """Unless a store knows better, it counts as giving margins until its first answer shows otherwise."""
 
     batch_size = 4096  # `concurrency` is what limits the load
 
     def __init__(
-        self,
-        model: str | None,
-        base_url: str,
-        form: PromptFormat,
-        *,
-        revision: str | None,
-        api_key: str | None,
-        concurrency: int,
-        timeout: float,
-        retries: int,
-        extra_body: Mapping[str, Any],
+        self, model: str | None, connection: Connection, form: PromptFormat, revision: str | None, concurrency: int
     ) -> None:
-        if not (1 <= concurrency <= MAX_CONCURRENCY and timeout > 0 and retries >= 0):
-            raise InputError(f"concurrency must be from 1 to {MAX_CONCURRENCY}, timeout above 0 and retries at least 0")
-        key = (api_key or os.environ.get("OPENAI_API_KEY", "")).strip()
-        if not (key.isascii() and key.isprintable()):
-            raise InputError("the API key holds a character that a header cannot carry")
-        try:
-            url = urlsplit(base_url.strip())
-            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
-                raise ValueError
-        except ValueError:
-            raise InputError("base_url must look like http://localhost:8000/v1") from None
-        query = dict(parse_qsl(url.query))
-        self.base_url = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path.rstrip('/')}"
-        self._secrets = [text for text in (key, url.password, unquote(url.password or ""), *query.values()) if text]
-        self._client = openai.OpenAI(
-            base_url=url._replace(query="", fragment="").geturl(),
-            default_query=query,
-            api_key=key or "none",
-            timeout=timeout,
-            max_retries=retries,
-        )
-        self.form, self.revision, self.concurrency = form, revision, concurrency
-        self._extra_body = json.loads(json.dumps(dict(extra_body)))  # as a store will give it back
-        self._has_margins = self._extra_body.get("logprobs", True) not in (False, None)
-        self._options: dict[str, Any] | None = None  # those that the server was found to take
-        self.model, self._loaded = self._look_up(model)
+        if not 1 <= concurrency <= MAX_CONCURRENCY:
+            raise InputError(f"concurrency must be from 1 to {MAX_CONCURRENCY}")
+        self._connection, self.revision, self.concurrency = connection, revision, concurrency
+        self.model, self._loaded, context = look_up(connection, model)
+        self.form = form.within(context - _tokens(form.template) - SPARE_TOKENS)
+        self._gives_margins = None if connection.extra_body.get("logprobs", True) else False  # None: not known yet
+        self._fields: Fields | None = None  # those that the server was found to take
+        self._searching, self._slots = threading.Lock(), threading.BoundedSemaphore(concurrency)
+        self._works = False  # whether the server has replied to anything
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {
-            "model": self.model,
-            "loaded": self._loaded,
-            "revision": self.revision,
-            "base_url": self.base_url,
-            "margins": self._has_margins,
-            "extra_body": self._extra_body,
-            **asdict(self.form),
-        }
+        return without_secrets(
+            {
+                "model": self.model,
+                "loaded": self._loaded,
+                "revision": self.revision,
+                "base_url": self._connection.url,
+                "margins": self.has_margins,
+                "extra_body": self._connection.extra_body,
+                **asdict(self.form),
+            }
+        )
 
     @property
     def has_margins(self) -> bool:
-        return self._has_margins
+        return self._gives_margins is not False
 
     def recall(self, identities: Collection[Mapping[str, Any]]) -> None:
-        if self._options is None and self.identity not in identities:
-            self._has_margins &= {**self.identity, "margins": False} not in identities
+        with self._searching:
+            known = [each for each in identities if not self._another_judge({**each, "margins": self.has_margins})]
+            for each in known if self._loaded is None else ():  # the list of models failed, so go by the last one
+                if each["loaded"] and "room" in each and each["template"] == self.form.template:
+                    self._loaded, self.form = each["loaded"], replace(self.form, room=each["room"])
+            # An identity without `room` is older than the check of BARE_REPLIES, so its verdicts prove nothing.
+            kinds = [each["margins"] for each in known if each["margins"] or "room" in each]
+            if self._gives_margins is None and kinds:
+                self._gives_margins = any(kinds)
 
-    def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer]]:
-        todo = enumerate(prompts)
-        if self._options is None and prompts:
-            yield {0: self._ask_first(next(todo)[1])}
-        replies: SimpleQueue[dict[int, Answer] | Exception | None] = SimpleQueue()
-        stop, lock = threading.Event(), threading.Lock()
+    def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Outcome]]:
+        done = 0
+        while self._fields is None and done < len(prompts):
+            with self._searching:
+                if self._fields is not None:
+                    break
+                outcome = self._ask_first(prompts[done])
+            yield {done: outcome}
+            done += 1
+        yield from _in_threads(
+            lambda at: self._ask(prompts[at], self._fields or {}), range(done, len(prompts)), self.concurrency
+        )
 
-        def work() -> None:
+    def _another_judge(self, identity: Mapping[str, Any]) -> str | None:
+        if not may_be_same(self._loaded, identity.get("loaded")):
+            return "another model loaded on the server"
+        if reason := super()._another_judge(
+            without_secrets({**identity, "loaded": self._loaded, "margins": self.has_margins})
+        ):
+            return reason
+        if identity["margins"] == self.has_margins:
+            return None
+        if self._gives_margins is None:
+            return "verdicts only, which are used if the server's first replies have no log-probabilities"
+        return (
+            "verdicts only, and this run has margins" if self.has_margins else "margins, and this run has verdicts only"
+        )
+
+    def _cut(self, text: str, tokens: int, asked: bool) -> Piece:
+        start = well_formed(text[: tokens * CHARACTERS_A_TOKEN])
+        if not asked:
+            start = start.encode()[: tokens * BYTES_A_TOKEN].decode(errors="ignore")
+        return Piece(_defuse(start), _tokens(start), len(start) < len(text))
+
+    def _ask_first(self, prompt: Prompt) -> Outcome:
+        """Find the richest request that the server takes. Those that it refuses are not paid for."""
+        search = FieldSearch(self._connection.extra_body, self._gives_margins)
+        offers, refusal = search.offers(), None
+        while (fields := next(offers, None)) is not None:
             try:
-                while not stop.is_set():
-                    with lock:
-                        position, prompt = next(todo)
-                    replies.put({position: self._ask(prompt)})
-            except StopIteration:
-                replies.put(None)
-            except Exception as error:
-                stop.set()
-                replies.put(error)
+                outcome = self._insist(prompt, fields)
+            except Refused as error:
+                if _ABOUT_THE_TEXT.search(error.body):
+                    return Unanswered(str(error))
+                refusal = error
+                if search.rule_out(fields, error.body):
+                    offers = search.offers()
             else:
-                replies.put(None)
+                if isinstance(outcome, Answer):
+                    self._fields = fields
+                return outcome
+        if not (self._works or self._is_up(search.barest)):
+            raise JudgeError(str(refusal))
+        return Unanswered(str(refusal))
 
-        workers = min(self.concurrency, len(prompts))
-        failure = None
+    def _ask(self, prompt: Prompt, fields: Fields) -> Outcome:
         try:
-            for _ in range(workers):
-                threading.Thread(target=work, daemon=True).start()  # daemons, so that Ctrl-C need not wait for them
-            while workers:  # even after a failure, since the requests under way are paid for
-                if isinstance(reply := replies.get(), dict):
-                    yield reply
+            return self._insist(prompt, fields)
+        except Refused as error:
+            return Unanswered(str(error))
+
+    def _insist(self, prompt: Prompt, fields: Fields) -> Outcome:
+        """Ask until a reply is usable. A refusal, or a reply that chooses nothing, is believed the second time."""
+        content, describe = self.show(prompt), self._connection.describe
+        mishaps = denials = bare = crashes = 0
+        while True:
+            try:
+                reply = self._complete(content, fields)
+            except Refused:
+                if (denials := denials + 1) > 1:
+                    raise
+            except Crashed as error:
+                if (crashes := crashes + 1) > 1:
+                    return Unanswered(str(error))
+                if not self._is_up(fields):
+                    raise
+            except Garbled as error:
+                if (mishaps := mishaps + 1) > self._connection.retries:
+                    return Unanswered(describe("sent something that is not a chat completion", str(error)))
+                time.sleep(min(FIRST_PAUSE * mishaps**2, LONGEST_PAUSE))
+            else:
+                if reply.verdict is None:
+                    if (denials := denials + 1) > 1:
+                        return Unanswered(describe(reply.fault, reply.text))
+                elif self.has_margins and reply.margin is not None:
+                    self._gives_margins = True
+                    return Answer(reply.margin, reply.tokens)
+                elif not self.has_margins or "logprobs" not in fields or (bare := bare + 1) == BARE_REPLIES:
+                    if self._gives_margins:
+                        advice = 'to use verdicts only, add "logprobs": null to extra_body'
+                        return Unanswered(describe(f"gave no log-probabilities, though it did before ({advice})"))
+                    self._gives_margins = False
+                    return Answer(reply.verdict, reply.tokens)
+
+    def _complete(self, content: str, fields: Fields) -> Reply:
+        with self._slots:
+            raw = self._connection.complete(self.model, content, fields)
+        self._works = True
+        return read_reply(raw)
+
+    def _is_up(self, fields: Fields) -> bool:
+        """Whether a harmless prompt gets a reply, which tells a fault of one prompt from a fault of the judge."""
+        try:
+            self._complete(self.show(_HARMLESS), fields)
+        except Refused:
+            return False
+        except Garbled:
+            pass
+        return True
+
+
+def _tokens(text: str) -> int:
+    return math.ceil(len(text.encode(errors="replace")) / BYTES_A_TOKEN)
+
+
+def _in_threads(ask: Callable[[int], Outcome], positions: range, threads: int) -> Iterator[dict[int, Outcome]]:
+    todo = iter(positions)
+    replies: SimpleQueue[dict[int, Outcome] | Exception | None] = SimpleQueue()
+    stop, lock = threading.Event(), threading.Lock()
+
+    def work() -> None:
+        try:
+            while not stop.is_set():
+                with lock:
+                    position = next(todo, None)
+                if position is None:
+                    break
+                replies.put({position: ask(position)})
+        except Exception as error:
+            stop.set()
+            replies.put(error)
+        else:
+            replies.put(None)
+
+    workers, failure = min(threads, len(positions)), None
+    try:
+        for _ in range(workers):
+            threading.Thread(target=work, daemon=True).start()  # daemons, so that Ctrl-C need not wait for them
+        while workers:  # even after a failure, since the requests under way are paid for
+            arrived = {}  # all that is queued goes out together, since the store syncs its disk once for each yield
+            for reply in [replies.get() for _ in range(max(1, replies.qsize()))]:
+                if isinstance(reply, dict):
+                    arrived |= reply
                 else:
                     workers, failure = workers - 1, failure or reply
-        finally:
-            stop.set()
-        if failure:
-            raise failure
-
-    def _ask(self, prompt: Prompt) -> Answer:
-        try:
-            verdict, margin, tokens = self._complete(prompt, self._options or {})
-        except openai.OpenAIError as error:
-            raise self._explain(error) from None
-        if not self._has_margins:
-            return Answer(verdict, tokens)
-        if margin is None:
-            raise self._error("gave log-probabilities for one reply's label but not for another's")
-        return Answer(margin, tokens)
-
-    def _ask_first(self, prompt: Prompt) -> Answer:
-        """Find the richest request that the server takes. Those that it refuses are not paid for."""
-        tops = [{"logprobs": True, "top_logprobs": count} for count in (20, 5)] if self._has_margins else []
-        refusals = []
-        for options in ({**top, **thinking} for top in (*tops, {}) for thinking in (_THINKING_OFF, {})):
-            try:
-                verdict, margin, tokens = self._complete(prompt, options)
-            except openai.OpenAIError as error:
-                if getattr(error, "status_code", None) not in _REFUSALS:
-                    raise self._explain(error) from None
-                refusals.append(error)
-                continue
-            self._options = options
-            self._has_margins &= margin is not None
-            return Answer(margin if self._has_margins and margin is not None else verdict, tokens)
-        raise self._explain(refusals[-1])
-
-    def _complete(self, prompt: Prompt, options: Mapping[str, Any]) -> tuple[float, float | None, int]:
-        content = self.form.fill(prompt, lambda text, tokens: _defuse(text[: tokens * CHARACTERS_A_TOKEN]))
-        body = {"temperature": 0, "max_tokens": REPLY_TOKENS, **options, **self._extra_body}
-        raw = self._client.chat.completions.with_raw_response.create(
-            model=self.model,
-            messages=[{"role": "user", "content": content}],
-            extra_body={name: value for name, value in body.items() if value is not None},
-        ).text
-        try:
-            reply = json.loads(raw)
-            choice = reply["choices"][0]
-            text = choice["message"]["content"] or ""
-            verdict = read_verdict(text)
-            margin = read_margin((choice.get("logprobs") or {}).get("content") or [])
-            usage = reply.get("usage") or {}
-            tokens = int(usage.get("prompt_tokens") or 0) + int(usage.get("completion_tokens") or 0)
-        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
-            raise self._error("sent something that is not a chat completion", raw) from None
-        if verdict is None:
-            raise self._error(f"chose neither Passage A nor Passage B for the query {prompt.query[:60]!r}", text)
-        return verdict, margin, tokens
-
-    def _look_up(self, model: str | None) -> tuple[str, dict[str, Any]]:
-        """The model's name, and what the server says it has loaded: llama.cpp answers to any name."""
-        try:
-            client = self._client.with_options(max_retries=0)
-            listed = {each["id"]: each for each in json.loads(client.models.with_raw_response.list().text)["data"]}
-        except (openai.OpenAIError, ValueError, LookupError, TypeError) as error:
-            if model is None and isinstance(error, openai.APIConnectionError):
-                raise self._error("could not be reached", str(error.__cause__ or error)) from None
-            listed = {}
-        name = next(iter(listed)) if len(listed) == 1 else model
-        if name is None:
-            raise InputError(f"name the model: {self.base_url} lists {len(listed)}")
-        entry = listed.get(name, {})
-        meta = entry.get("meta") if isinstance(entry.get("meta"), dict) else {}
-        facts = {"id": name, "root": entry.get("root"), "size": meta.get("size")}  # vLLM's root, llama.cpp's size
-        return model or name, {key: value for key, value in facts.items() if value is not None}
-
-    def _explain(self, error: openai.OpenAIError) -> JudgeError:
-        tries = f"{self._client.max_retries + 1} tries"
-        if isinstance(error, openai.APIStatusError):
-            advice = {401: " (set OPENAI_API_KEY)", 429: f" in {tries} (lower the concurrency)"}
-            return self._error(f"answered {error.status_code}{advice.get(error.status_code, '')}", error.response.text)
-        if isinstance(error, openai.APITimeoutError):
-            return self._error(f"timed out after {self._client.timeout} s, in {tries}")
-        return self._error(f"could not be reached in {tries}", str(error.__cause__ or error))
-
-    def _error(self, what: str, quote: str | None = None) -> JudgeError:
-        if quote is None:
-            return JudgeError(f"{self.base_url} {what}")
-        for secret in self._secrets:  # servers like to echo a key that they reject
-            quote = quote.replace(secret, "***").replace(json.dumps(secret)[1:-1], "***")
-        return JudgeError(f"{self.base_url} {what}: {quote[:200]!r}")
+            if arrived:
+                yield arrived
+    finally:
+        stop.set()
+    if failure:
+        raise failure

@@ -1,24 +1,29 @@
 """Flan-T5 and its kin as judges: the decoder is started with `<pad> Passage`, and the next token decides."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import transformers
 
 from ...errors import InputError
 from .local import PRECISIONS, LocalJudge
-from .prompts import Prompt
 from .t5_forward import T5Margins
 
-MAX_TOKENS = 4096  # memory grows with the square; Flan-T5's own tokenizer stops at 512
+CONTEXT = 512  # what T5's own tokenizer allows. Longer prompts run, since its positions are relative
+PASSAGE_TOKENS = 128  # as in the published figures
+MAX_TOKENS = 4096  # memory grows with the square
 
 
 class T5Judge(LocalJudge):
-    def _check(self) -> None:
-        if self.form.query_tokens + 2 * self.form.passage_tokens > MAX_TOKENS:
+    def _prepare(self) -> None:
+        room = max(self._room_in(CONTEXT), CONTEXT // 2)
+        passage_tokens = self.form.passage_tokens or PASSAGE_TOKENS
+        self.form = replace(self.form.within(room), passage_tokens=passage_tokens)
+        if (self.form.query_tokens or room // 3) + 2 * passage_tokens > MAX_TOKENS:
             raise InputError(f"for a T5, the cuts of the query and two passages may come to {MAX_TOKENS:,} tokens")
 
-    def encode(self, prompt: Prompt) -> list[int]:
-        return self.tokenizer.encode(self.form.fill(prompt, self._cut), verbose=False)
+    def _encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, verbose=False)
 
     def _margins(self, encoded: list[list[int]]) -> list[float]:
         return self._forward(encoded)
