@@ -2,16 +2,18 @@
 
 import hashlib
 import json
+import lzma
 import numbers
 import os
 import re
 import secrets
 import signal
+import sys
 import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +21,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from . import __version__
 from .errors import InputError
@@ -50,14 +53,23 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    """Write Parquet, CSV or (for any other suffix) TSV, gzipped if the name ends in .gz."""
-    name = Path(path).name.lower().removesuffix(".gz")
-    with atomic_path(path) as scratch:
+    """Write Parquet, CSV or (for any other suffix) TSV, compressed as the name says."""
+    name = re.sub(r"\.(gz|bz2|xz|zst|lz4)$", "", Path(path).name.lower())
+    packing = Path(path).name.lower().removeprefix(name)
+    codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}.get(packing)
+    opener: Any = lzma.open if packing == ".xz" else open
+    with (
+        atomic_path(path) as scratch,
+        opener(scratch, "wb") as raw,
+        pa.output_stream(raw, codec) if codec else raw as file,
+    ):
         if name.endswith(".parquet"):
-            table.to_parquet(scratch, index=False)
+            table.to_parquet(file, index=False)
         else:
             guarded = _replace_in_text(table, f"^(?={_FORMULA})", "'")
-            guarded.to_csv(scratch, sep="," if name.endswith(".csv") else "\t", index=False, lineterminator="\n")
+            guarded.to_csv(
+                file, sep="," if name.endswith(".csv") else "\t", index=False, lineterminator="\n", mode="wb"
+            )
 
 
 def unguard(table: pd.DataFrame) -> pd.DataFrame:
@@ -89,9 +101,8 @@ def read_manifest(folder: str | Path) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """Settings as JSON data. A Path to a file brings its digest, so that an edited input makes a different run."""
-    if isinstance(value, Path) and value.is_file():
-        with value.open("rb") as file:
-            return {"path": str(value), "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    if isinstance(value, Path) and (digest := _digest(value.expanduser())):
+        return {"path": str(value), "sha256": digest}
     if is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Mapping):
@@ -103,6 +114,18 @@ def plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int) or (isinstance(value, numbers.Real) and np.isfinite(float(value))):
         return value
     return str(value)
+
+
+def _digest(path: Path) -> str | None:
+    """Of a file, of a folder of shards, or of the archive that holds a member."""
+    if path.is_dir():
+        files = {file.relative_to(path).as_posix(): _digest(file) for file in path.rglob("*") if file.is_file()}
+        return hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()
+    if holder := next((each for each in (path, *path.parents) if each.is_file()), None):
+        with holder.open("rb") as file:
+            member = "" if holder == path else f"/{path.relative_to(holder).as_posix()}"
+            return hashlib.file_digest(file, "sha256").hexdigest() + member
+    return None
 
 
 class Output:
@@ -118,11 +141,15 @@ class Output:
         if files := _own_python(self.identity["settings"]):
             self.identity["settings"]["own_code"] = plain({path.name: path for path in files})
         self._own_files()
-        nearest = next(path for path in (self.folder, *self.folder.absolute().parents) if path.exists())
+        place = self.folder.absolute()
+        nearest = next(path for path in (place, *place.parents) if os.path.lexists(path))
         if not nearest.is_dir():
-            raise InputError(f"cannot write to {self.folder}: {nearest} is a file, not a folder")
-        with _naming(self.folder), tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
-            probe.write(b"room")
+            what = "a file" if nearest.exists() else "a broken link"
+            raise InputError(f"cannot write to {self.folder}: {nearest} is {what}, not a folder")
+        with _naming(self.folder), tempfile.TemporaryDirectory(prefix=".partial-", dir=nearest) as name:
+            probe = Path(name, *(part for part in place.relative_to(nearest).parts if part != ".."))
+            probe.mkdir(parents=True, exist_ok=True)
+            (probe / MANIFEST).write_bytes(b"room")
 
     def write(
         self,
@@ -136,31 +163,37 @@ class Output:
         tables: "results" becomes results.csv; a name with a suffix keeps it. figures: NAME.png and NAME.pdf.
         files: a file's name, and its text or a function that writes it. notes: findings to keep in the manifest.
         """
-        try:
-            self._own_files()
-        except InputError:  # another run finished here meanwhile; lose neither
-            self.folder /= f"run-{secrets.token_hex(3)}"
-            warnings.warn(f"{self.folder.parent} now holds a different run: writing to {self.folder}", stacklevel=2)
         self.folder.mkdir(parents=True, exist_ok=True)
         with _naming(self.folder), tempfile.TemporaryDirectory(prefix=".partial-", dir=self.folder) as name:
             stage = Path(name)
             _write_parts(stage, tables or {}, figures or {}, files or {})
             names = sorted(path.name for path in stage.iterdir())
-            own = self._own_files()
-            kept = sorted(set(own) - set(names)) if own and not self._change() else []  # a repeat loses no extras
-            manifest = {
-                "format_version": FORMAT_VERSION,
-                **self.identity,
-                "seed": self.identity["settings"].get("seed"),
-                "written": datetime.now(UTC).isoformat(timespec="seconds"),
-                "files": names + kept,
-                "notes": plain(notes or {}),
-            }
-            (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
             for path in stage.iterdir():
                 _sync(path)
-            self._publish(stage, names, set(own) - set(kept))
+            with _alone_in(self.folder):
+                own = self._own_files_or_step_aside()
+                kept = sorted(set(own) - set(names)) if own and not self._change() else []  # a repeat loses no extras
+                manifest = {
+                    "format_version": FORMAT_VERSION,
+                    **self.identity,
+                    "seed": self.identity["settings"].get("seed"),
+                    "written": datetime.now(UTC).isoformat(timespec="seconds"),
+                    "files": names + kept,
+                    "notes": plain(notes or {}),
+                }
+                (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+                _sync(stage / MANIFEST)
+                self._publish(stage, names, set(own) - set(kept))
         return [self.folder / name for name in [*names, MANIFEST]]
+
+    def _own_files_or_step_aside(self) -> list[str]:
+        try:
+            return self._own_files()
+        except InputError:  # another run finished here meanwhile; lose neither
+            self.folder /= f"run-{secrets.token_hex(3)}"
+            self.folder.mkdir()
+            warnings.warn(f"{self.folder.parent} now holds a different run: writing to {self.folder}", stacklevel=3)
+            return []
 
     def _own_files(self) -> list[str]:
         """The files of the run that this one may replace."""
@@ -254,6 +287,31 @@ def _naming(path: Path) -> Iterator[None]:
         if error.errno is None:
             raise
         raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Wait for any other thread or process that is publishing here. The system frees the lock of one that is killed."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    path = folder / ".duelrank-lock"
+    while True:
+        with path.open("a") as file:
+            with suppress(OSError):  # a file system without locks must not cost a finished run
+                fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                    continue
+            except FileNotFoundError:  # its last holder removed it
+                continue
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+            return
 
 
 @contextmanager

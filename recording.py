@@ -10,9 +10,10 @@ from .errors import InputError
 from .limits import MAX_SEED, whole
 from .oracles.llm.designs import draw_sample
 from .oracles.llm.factory import as_text_judge
+from .oracles.llm.judgement import judgements_table
 from .oracles.llm.replay import Replay
 from .oracles.llm.serving import StorePath, serve
-from .oracles.llm.store import judgements_table
+from .oracles.llm.unanswered import warn_of
 from .progress import progress
 from .reranking import check_lists, request_for
 
@@ -31,7 +32,8 @@ def record(
     """A judgements table of at most `calls` prompts in all, asked in shuffled order.
 
     design: `pairs`, `triples`, `repeats:times=3` or `all-pairs:top=12`, each in both orders; or several, which share
-    the calls. The table's `attrs` hold `has_margins`, `tokens`, and `paid`: the prompts that were not yet in the store.
+    the calls. The table's `attrs` hold `has_margins`, `tokens`, `cuts`, and `paid`: the prompts that were not yet in
+    the store. A prompt that got no usable reply has no margin, and its reason in the column `unanswered`.
     """
     check_lists(lists, needs_text=not isinstance(judge, Replay))
     designs = [design] if isinstance(design, str) else design
@@ -43,7 +45,10 @@ def record(
     elif any(request.replicate for request in requests):
         raise InputError("repeats need a live judge: a replay would only copy its first answer")
     with progress(total=len(requests), description="recording", unit="calls", show=show_progress) as bar:
-        (judgements,), paid = serve([lambda ask: ask(requests)], judge, store, bar)
+        served = serve([lambda ask: ask(requests)], lists, judge, store, bar)
+    (judgements,) = served.results
+    warn_of(served.unanswered, "is marked in the table")
     table = judgements_table(zip((request.names for request in requests), judgements, strict=True), judge.has_margins)
-    table.attrs.update(paid=paid, tokens=sum(judgement.tokens for judgement in judgements))
+    table.attrs.update(paid=served.paid, tokens=sum(judgement.tokens for judgement in judgements))
+    table.attrs["cuts"] = {query_id: cut._asdict() for query_id, cut in served.cuts.items()}
     return table

@@ -1,9 +1,11 @@
 """Reranking texts with a real judge. The algorithms are the simulator's own: this only carries their questions."""
 
 import hashlib
+import re
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
@@ -11,15 +13,19 @@ import numpy as np
 import pandas as pd
 
 from .corpora.candidates import CandidateList
-from .errors import InputError
+from .errors import DuelrankError, InputError
 from .limits import MAX_SEED, whole
 from .oracles.callers import Batched
 from .oracles.llm.factory import as_text_judge
+from .oracles.llm.judge import Cut
+from .oracles.llm.judgement import Judgement, Names, Request, judgements_table
 from .oracles.llm.prompts import Prompt
 from .oracles.llm.replay import Replay
-from .oracles.llm.scheduler import Ask, Request
+from .oracles.llm.scheduler import Ask
 from .oracles.llm.serving import StorePath, advance, serve
-from .oracles.llm.store import Judgement, Names, judgements_table
+from .oracles.llm.unanswered import Failure, warn_of
+from .oracles.matrices import checked_scores
+from .passages import read_passages, read_scores
 from .progress import progress
 from .ranking import Ranking, rank
 
@@ -34,6 +40,8 @@ class Reranked:
     judgements: pd.DataFrame  # each distinct prompt, in the order asked
     paid: int  # prompts that reached the judge this time
     seconds: float
+    unanswered: list[Failure]  # prompts that counted as ties
+    cuts: dict[str, Cut]  # of each query whose texts the judge did not see whole
 
     @property
     def run(self) -> dict[str, list[str]]:
@@ -44,9 +52,16 @@ class Reranked:
         }
 
 
+@dataclass(frozen=True, kw_only=True)
+class TextRanking(Ranking):
+    ids: list[Any] = field(repr=False)  # the passages' own ids, best first
+    unanswered: list[Failure] = field(repr=False)
+    cut: Cut = field(repr=False)
+
+
 def rerank(
     query: str,
-    passages: Iterable[str],
+    passages: Any,
     judge: Any = None,
     k: int = 10,
     budget: int | None = None,
@@ -56,22 +71,38 @@ def rerank(
     as_published: bool = False,
     scores: Any = None,
     store: StorePath = None,
-) -> Ranking:
-    """As `rank`, over passages in first-stage order.
+) -> TextRanking:
+    """As `rank`, over passages in first-stage order: texts, a dict or Series of them by id, or rows with a text.
 
     `judge` is what `llm_judge` returns or a name that it takes, or your own function (query, first, second) -> margin.
     `store` is a SQLite file that keeps the judgements, so that no later call pays for them again.
     """
-    if isinstance(passages, str):
-        raise InputError("passages must be a list of texts, not one text")
     if isinstance(judge, Replay):
         raise InputError("a recording knows ids and not texts: replay it with rerank_lists")
-    texts = list(passages)
+    texts, ids = read_passages(passages)
+    if scores is not None:
+        scores = read_scores(scores, passages, ids)
+    # The store knows these texts by their digests, since the caller's ids may mean other texts in the next call.
     found = CandidateList(_name(query), query, [_name(text) for text in texts], texts, scores)
-    if scores is not None and np.shape(scores) != (len(texts),):
-        raise InputError(f"scores must be {len(texts)} finite numbers, one for each passage")
+    called = {found.query_id: f"{query!r:.40}", **dict(zip(found.doc_ids[::-1], ids[::-1], strict=True))}
     settings = {"k": k, "budget": budget, "algorithm": algorithm, "oracle": oracle, "as_published": as_published}
-    return _rerank([found], [seed], judge, settings, store, show_progress=False).rankings[0]
+    try:
+        reranked = _rerank([found], [seed], judge, settings, store, show_progress=False)
+    except DuelrankError as error:
+        error.args = (re.sub("[0-9a-f]{16}", lambda name: str(called.get(name[0], name[0])), str(error)),)
+        raise
+    (ranking,) = reranked.rankings
+    unanswered = [
+        Failure(f"{query!r:.40}", tuple(called[name] for name in each.doc_ids), each.reason)
+        for each in reranked.unanswered
+    ]
+    warn_of(unanswered)
+    return TextRanking(
+        **{each.name: getattr(ranking, each.name) for each in fields(ranking)},
+        ids=[ids[number] for number in ranking.order],
+        unanswered=unanswered,
+        cut=reranked.cuts.get(found.query_id, Cut()),
+    )
 
 
 def rerank_lists(
@@ -91,7 +122,10 @@ def rerank_lists(
     A query's result depends on its id and the seed, and not on which other queries are run with it.
     """
     settings = {"k": k, "budget": budget, "algorithm": algorithm, "oracle": oracle, "as_published": as_published}
-    return _rerank(lists, [query_seed(seed, each.query_id) for each in lists], judge, settings, store, show_progress)
+    seeds = [query_seed(seed, each.query_id) for each in lists]
+    reranked = _rerank(lists, seeds, judge, settings, store, show_progress)
+    warn_of(reranked.unanswered)
+    return reranked
 
 
 def query_seed(seed: int, query_id: str) -> int:
@@ -101,15 +135,34 @@ def query_seed(seed: int, query_id: str) -> int:
 
 
 def check_lists(lists: Sequence[CandidateList], needs_text: bool) -> None:
-    for each in lists if needs_text else ():
-        for number, text in enumerate([each.query, *each.passages]):
-            if not (isinstance(text, str) and text.strip()):
-                what = f"passage {number - 1}" if number else "the query"
-                raise InputError(f"{what} has no text (query {each.query_id}): it is {text!r:.40}")
+    """Refuse now whatever would fail, or go wrong in silence, once calls were paid for."""
+    for query_id, count in Counter(str(each.query_id) for each in lists).most_common(1):
+        if count > 1:
+            raise InputError(f"query {query_id} appears twice: give each list an id of its own")
+    for each in lists:
+        where, n = f"query {each.query_id}", len(each.passages)
+        if len(each.doc_ids) < n:
+            raise InputError(f"{where} has {n} passages, but {len(each.doc_ids)} ids")
+        for name in map(str, [each.query_id, *each.doc_ids]):
+            if not name.strip() or name.encode(errors="replace").decode() != name:
+                raise InputError(f"{where}: the id {name!r} is empty or is not valid text")
+        if needs_text and not (isinstance(each.query, str) and each.query.strip()):
+            raise InputError(f"the query has no text ({where}): it is {each.query!r:.40}")
+        texts: dict[str, str] = {}
+        for doc_id, text in zip(map(str, each.doc_ids), each.passages, strict=False):
+            if needs_text and not isinstance(text, str):
+                raise InputError(f"passage {doc_id} has no text ({where}): it is {text!r:.40}")
+            if texts.setdefault(doc_id, text) != text:
+                raise InputError(f"document {doc_id} appears twice in {where}, with different texts")
+        if each.scores is not None:
+            try:
+                checked_scores(each.scores[:n], n)
+            except InputError as error:
+                raise InputError(f"{where}: {error}") from None
 
 
 def request_for(each: CandidateList, first: int, second: int, replicate: int = 0) -> Request:
-    names = (each.query_id, each.doc_ids[first], each.doc_ids[second])
+    names = (str(each.query_id), str(each.doc_ids[first]), str(each.doc_ids[second]))
     return Request(names, Prompt(each.query, each.passages[first], each.passages[second]), replicate)
 
 
@@ -136,14 +189,17 @@ def _rerank(
             return ranking, heard
 
         tasks = [partial(task, each, seed) for each, seed in zip(lists, seeds, strict=True)]
-        results, paid = serve(tasks, judge, store, bar)
+        served = serve(tasks, lists, judge, store, bar)
+    results = served.results
     return Reranked(
         lists,
         [ranking for ranking, _ in results],
         [sum(judgement.tokens for judgement in heard.values()) for _, heard in results],
         judgements_table((row for _, heard in results for row in heard.items()), judge.has_margins),
-        paid,
+        served.paid,
         time.perf_counter() - started,
+        served.unanswered,
+        served.cuts,
     )
 
 
@@ -157,7 +213,7 @@ def _rank_list(
         requests = [request_for(each, *pair) for pair in pairs]
         if new := [request for request in dict.fromkeys(requests) if request.names not in heard]:
             heard.update(zip((request.names for request in new), ask(new), strict=True))
-        return [heard[request.names].margin for request in requests]
+        return [heard[request.names].margin or 0.0 for request in requests]  # no answer is a tie
 
     scores = None if each.scores is None else each.scores[:n]
     return rank(Batched(margins, has_margins), n, scores=scores, frozen=True, **settings), heard

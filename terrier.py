@@ -48,6 +48,9 @@ class Reranker(pt.Transformer):
     def transform(self, inp: pd.DataFrame) -> pd.DataFrame:
         needs_text = not isinstance(self.judge, Replay)
         pt.validate.result_frame(inp, extra_columns=["query", self.text_field] if needs_text else [], context=self)
+        for name in ("qid", "docno"):
+            if inp[name].isna().to_numpy().any():
+                raise InputError(f"a row has no {name}")
         frame = _in_first_stage_order(inp)
         groups = list(frame.groupby("qid", sort=False, dropna=False, observed=True).indices.values())
         lists = [self._candidates(frame.iloc[rows], needs_text) for rows in groups]
@@ -70,6 +73,8 @@ class Reranker(pt.Transformer):
         query_id, doc_ids = str(rows["qid"].iloc[0]), rows["docno"].astype(str).tolist()
         if len(set(doc_ids)) < len(doc_ids):
             raise InputError(f"document {pd.Series(doc_ids).mode()[0]} appears twice in query {query_id}")
+        if needs_text and rows["query"].nunique(dropna=False) > 1:
+            raise InputError(f"query {query_id} has several texts: give each query a qid of its own")
         n = min(whole("n", self.n, 1, MAX_N), len(rows))
         query, passages = (rows["query"].iloc[0], rows[self.text_field].tolist()[:n]) if needs_text else ("", [""] * n)
         return CandidateList(query_id, query, doc_ids, passages, rows["score"].tolist() if "score" in rows else None)

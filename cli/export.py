@@ -12,13 +12,15 @@ from . import options as o
 def export(
     store: Annotated[Path, Argument(metavar="STORE", help="The SQLite file that rerank or record kept.")],
     file: Annotated[
-        Path, Argument(metavar="FILE", help="The judgements file to write: .tsv or .csv, or .gz of either.")
+        Path, Argument(metavar="FILE", help="The file to write: .tsv or .csv, compressed or not, or .parquet.")
     ],
     judge: Annotated[int | None, Option(metavar="NUMBER", help="Which judge, if the store holds several.")] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a store's judgements as a table of ids and numbers."""
     from ..corpora.judgements import write_judgements
+    from ..corpora.opening import holds_files, suffix
+    from ..corpora.text import JSON_SUFFIXES
     from ..oracles.llm.store import Store, is_store
 
     if not is_store(store):
@@ -27,7 +29,12 @@ def export(
         raise InputError(f"{file} is a store: name another file to write")
     if file.exists() and not overwrite:
         raise InputError(f"{file} exists: name another file, or pass --overwrite")
-    with Store(store) as kept:
-        table = kept.judgements(judge)
+    if holds_files(file) or suffix(file) in (*JSON_SUFFIXES, ".xlsx"):
+        raise InputError(f"cannot write judgements as {file}: name a .tsv, .csv or .parquet file")
+    with Store(store, reading=True) as kept:
+        table = kept.prompts(judge)
     write_judgements(table, file)
-    print(f"{len(table):,} judgements of {table['query_id'].nunique():,} queries are in {file}")
+    unanswered = table["unanswered"].ne("").sum() if "unanswered" in table else 0
+    print(f"{len(table) - unanswered:,} judgements of {table['query_id'].nunique():,} queries are in {file}")
+    if unanswered:
+        print(f"So are {unanswered:,} prompts that went unanswered, each with its reason and no reply")

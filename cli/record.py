@@ -9,6 +9,7 @@ from typer import Option
 
 from . import options as o
 from .judging import Judging, with_judging
+from .reporting import describe_judge, open_output, unanswered_table
 
 
 @with_judging
@@ -25,23 +26,26 @@ def record(
 ) -> None:
     """Collect a designed sample of a real judge's answers, to calibrate or study it."""
     from .. import recording
-    from ..corpora.judgements import write_judgements
+    from ..corpora.judgements import answered_pairs, write_judgements
     from ..oracles.llm.habits import describe_habits
-    from ..outputs import Output
 
     designs = o.split_specs(design) or ["triples"]
     lists, judge = judging.lists(), judging.judge()
     settings = {**judging.settings(lists, judge), "design": designs, "calls": calls, "seed": seed}
-    output = Output(out, "record", settings, overwrite)
+    output = open_output(judging, out, "record", settings, overwrite)
     started = time.perf_counter()
     table = recording.record(lists, judge, calls, designs, seed, judging.store, show_progress=True)
     cost = {"calls": len(table), "paid": table.attrs["paid"], "tokens": table.attrs["tokens"]}
     cost["seconds"] = time.perf_counter() - started
     habits = describe_habits(table, lists)
-    first_shown = table["margin"].gt(0).groupby(table["query_id"])
+    answered = answered_pairs(table, warn=False)
+    first_shown = answered["margin"].gt(0).groupby(answered["query_id"])
+    results = first_shown.agg(calls="size", prefers_first="mean").reset_index()
+    notes = {"has_margins": judge.has_margins, "unanswered": len(table) - len(answered), "cuts": table.attrs["cuts"]}
     output.write(
-        tables={"results": first_shown.agg(calls="size", prefers_first="mean").reset_index()},
+        tables={"results": results, **unanswered_table(table)},
         files={"judgements.tsv": partial(write_judgements, table)},
-        notes={**cost, "has_margins": judge.has_margins, "habits": habits},
+        notes={**cost, **notes, "habits": habits},
     )
-    print(judging.cost(**cost), *habits, f"Wrote {out / 'judgements.tsv'}", sep="\n")
+    wrote = f"Wrote {output.folder / 'judgements.tsv'}"
+    print(judging.cost(**cost), *describe_judge(table, notes["cuts"], lists), *habits, wrote, sep="\n")

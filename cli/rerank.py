@@ -2,11 +2,11 @@
 
 import textwrap
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import options as o
 from .judging import Judging, with_judging
+from .reporting import describe_judge, open_output, unanswered_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,25 +34,36 @@ def rerank(
 ) -> None:
     """Rerank your candidates with a real judge, and write a TREC run."""
     from ..corpora.judgements import write_judgements
-    from ..corpora.trec import write_run
+    from ..corpora.trec import check_ids, write_run
     from ..limits import MAX_K, whole
     from ..oracles.llm.habits import describe_habits
-    from ..outputs import Output
     from ..reranking import rerank_lists
+    from ..sim.collection import load_world
 
     cutoff = whole("k", k, 1, MAX_K) if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
     lists = judging.lists()
-    truth = qrels and _truth(lists, qrels, judging.candidates)
+    for each in lists if out else ():
+        check_ids([each.query_id, *each.doc_ids], judging.candidates)
+    truth = qrels and load_world(lists, qrels, name=judging.candidates)
     judge = judging.judge()
     how = {"k": k, "budget": budget, "algorithm": algorithm, "oracle": oracle, "seed": seed}
     settings = {**judging.settings(lists, judge), **how, "as_published": as_published, "qrels": qrels, "cutoff": cutoff}
-    output = out and Output(out, "rerank", settings, overwrite)
+    output = out and open_output(judging, out, "rerank", settings, overwrite)
     reranked = rerank_lists(lists, judge, **how, as_published=as_published, store=judging.store, show_progress=True)
 
     table = _results(reranked, truth, cutoff)
     calls = sum(ranking.calls for ranking in reranked.rankings)
     cost = {"calls": calls, "paid": reranked.paid, "tokens": sum(reranked.tokens), "seconds": reranked.seconds}
     habits = describe_habits(reranked.judgements, lists)
+    cuts = {query_id: cut._asdict() for query_id, cut in reranked.cuts.items()}
+    if output:  # before the report, whose reader may have closed the pipe
+        files = {
+            RUN_FILE: partial(write_run, reranked.run),
+            "judgements.tsv": partial(write_judgements, reranked.judgements),
+        }
+        notes = {"has_margins": judge.has_margins, "unanswered": len(reranked.unanswered), "cuts": cuts}
+        tables = {"results": table, **unanswered_table(reranked.judgements)}
+        output.write(tables, files=files, notes={**cost, **notes, "habits": habits})
     ranking = reranked.rankings[0]
     print(
         *(_top_passages(lists[0], ranking.order[:k]) if len(lists) == 1 else []),
@@ -60,28 +71,11 @@ def rerank(
         f"{table['calls'].mean():,.1f} calls and {table['rounds'].mean():,.1f} rounds a query",
         judging.cost(**cost),
         *(_quality(table, truth, cutoff) if truth else []),
+        *describe_judge(reranked.judgements, cuts, lists),
         *habits,
+        f"Wrote {output.folder / RUN_FILE}" if output else "Pass --out DIR to write the run.",
         sep="\n",
     )
-    if not output:
-        print("Pass --out DIR to write the run.")
-        return
-    files = {
-        RUN_FILE: partial(write_run, reranked.run),
-        "judgements.tsv": partial(write_judgements, reranked.judgements),
-    }
-    output.write({"results": table}, files=files, notes={**cost, "has_margins": judge.has_margins, "habits": habits})
-    print(f"Wrote {output.folder / RUN_FILE}")
-
-
-def _truth(lists: "list[CandidateList]", qrels: Path, name: str) -> "Collection":
-    import pandas as pd
-
-    from ..corpora.trec import read_qrels
-    from ..sim.collection import Collection
-
-    rows = [(each.query_id, doc_id, 0.0) for each in lists for doc_id in each.doc_ids[:1]]  # only the queries matter
-    return Collection(pd.DataFrame(rows, columns=["query_id", "doc_id", "score"]), read_qrels(qrels), name)
 
 
 def _results(reranked: "Reranked", truth: "Collection | None", cutoff: int) -> "pd.DataFrame":

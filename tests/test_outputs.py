@@ -2,6 +2,9 @@ import errno
 import io
 import json
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
@@ -40,6 +43,42 @@ def test_a_run_that_finished_meanwhile_is_kept(tmp_path):
     with pytest.warns(UserWarning, match="different run"):
         paths = slow.write({"results": TABLE})
     assert (read_manifest(tmp_path)["seed"], read_manifest(paths[0].parent)["seed"]) == (1, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*different run")
+@pytest.mark.parametrize(
+    "seeds, overwrite, folders", [([0, 1, 2, 3], False, 4), ([0, 1, 2, 3], True, 1), ([0] * 4, False, 1)]
+)
+def test_runs_that_finish_together_spoil_nothing(tmp_path, monkeypatch, seeds, overwrite, folders):
+    def slow_publish(*arguments):
+        time.sleep(0.05)
+        publish(*arguments)
+
+    def finish(output):
+        seed = str(output.identity["settings"]["seed"])
+        output.write(files={"a": seed, f"b{seed}": seed, "last": lambda path: (path.touch(), together.wait(30))})
+
+    publish, together = Output._publish, threading.Barrier(4)
+    monkeypatch.setattr(Output, "_publish", slow_publish)
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(finish, [Output(tmp_path, "simulate", {"seed": seed}, overwrite) for seed in seeds]))
+    manifests = list(tmp_path.rglob("manifest.json"))
+    assert len(manifests) == folders
+    for folder in (path.parent for path in manifests):
+        seed = str(read_manifest(folder)["seed"])
+        files = {path.name: path.read_text() for path in folder.iterdir() if path.is_file() and path not in manifests}
+        assert files == {"a": seed, f"b{seed}": seed, "last": ""}
+
+
+@pytest.mark.parametrize("edited, given", [("shards/part-1", "shards"), ("shards/all.zip", "shards/all.zip/run")])
+def test_an_edited_shard_or_archive_is_a_different_run(tmp_path, edited, given):
+    (tmp_path / "shards").mkdir()
+    (tmp_path / edited).write_text("a")
+    Output(tmp_path / "out", "simulate", {"run": tmp_path / given}).write({"results": TABLE})
+    Output(tmp_path / "out", "simulate", {"run": tmp_path / given})
+    (tmp_path / edited).write_text("b")
+    with pytest.raises(InputError, match="content differs"):
+        Output(tmp_path / "out", "simulate", {"run": tmp_path / given})
 
 
 def test_an_edited_input_is_a_different_run(tmp_path):

@@ -5,6 +5,7 @@ import sqlite3
 import sys
 import threading
 from collections import Counter
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -18,8 +19,9 @@ from duelrank.corpora.candidates import CandidateList
 from duelrank.corpora.judgements import read_judgements, write_judgements
 from duelrank.oracles.llm.designs import draw_sample
 from duelrank.oracles.llm.habits import describe_habits
-from duelrank.oracles.llm.judge import Answer, TextJudge
+from duelrank.oracles.llm.judge import Answer, Cut, TextJudge
 from duelrank.oracles.llm.store import Store
+from duelrank.passages import read_passages, read_scores
 from duelrank.reranking import query_seed
 
 N = 14
@@ -103,9 +105,17 @@ def test_rerank_is_rank_over_texts():
 @pytest.mark.parametrize(
     "arguments, message",
     [
-        ({"passages": ["passage 1", " "]}, "passage 1 has no text"),
         ({"passages": ["passage 1", None]}, "passage 1 has no text"),
         ({"passages": "passage 1"}, "list of texts"),
+        ({"passages": {"passage 1", "passage 2"}}, "first-stage order"),
+        ({"passages": {"passage 1": 0.5, "passage 2": 0.4}}, "has no text"),
+        ({"passages": {"id": "d1", "text": "passage 1"}}, "maps each id to its text"),
+        ({"passages": pd.DataFrame({"left": ["passage 1"], "right": ["passage 2"]})}, "passage 0"),
+        ({"passages": pd.DataFrame({"text": ["passage 1", None]})}, "passage 1"),
+        ({"passages": pd.DataFrame({"text": ["passage 1", "passage 2"], "qid": [1, 2]})}, "several queries"),
+        ({"passages": pd.DataFrame({"text": ["passage 1", "passage 2"], "rank": [2, 1]})}, "sort them"),
+        ({"passages": pd.DataFrame({"text": ["passage 1"] * 3, "score": [2, 1, 3]})}, "sort them"),
+        ({"store": "/dev/null/s.sqlite"}, "cannot use the store"),
         ({"query": ""}, "the query has no text"),
         ({"scores": [1, 2, 3]}, "scores"),
         ({"algorithm": "bogus"}, "unknown algorithm"),
@@ -118,6 +128,95 @@ def test_bad_input_fails_before_the_first_call(arguments, message):
     with pytest.raises(duelrank.InputError, match=message):
         duelrank.rerank(**{"query": "query 0", "passages": ["passage 1", "passage 2"], "judge": judge, **arguments})
     assert not judge.asked
+
+
+TEXTS = {"b": "xx", "c": "", "a": "xxx"}
+
+
+@pytest.mark.parametrize(
+    "passages, ids",
+    [
+        (list(TEXTS.values()), [2, 0, 1]),
+        (np.array(list(TEXTS.values())), [2, 0, 1]),
+        (TEXTS, list("abc")),
+        (pd.Series(TEXTS), list("abc")),
+        (pd.DataFrame({"text": TEXTS, "year": 1999}), list("abc")),
+        (pd.DataFrame({"docno": list(TEXTS), "Contents": TEXTS.values(), "rank": [0, 1, 2], "qid": "q"}), list("abc")),
+        ([{"id": name, "text": text} for name, text in TEXTS.items()], list("abc")),
+        ({name: {"title": "", "text": text} for name, text in TEXTS.items()}, list("abc")),
+    ],
+)
+def test_passages_in_any_plain_container(passages, ids):
+    def longer(query, first, second):
+        seen.update([first, second])
+        return len(first) - len(second)
+
+    seen = set()
+    ranking = duelrank.rerank("q", passages, longer, algorithm="heap")
+    assert (ranking.order, ranking.ids, seen) == ([2, 0, 1], ids, set(TEXTS.values()))
+
+
+def test_labelled_scores_follow_their_passages():
+    frame = pd.DataFrame({"docno": list("bca"), "text": list("xyz")}, index=[7, 0, 1])
+    scores = pd.Series([3.0, 2.0, 1.0], frame.index)
+    for given in (scores, scores[::-1], {"a": 1, "b": 3, "c": 2}, [3, 2, 1]):
+        assert read_scores(given, frame, read_passages(frame)[1]) == [3, 2, 1]
+
+
+@pytest.mark.parametrize("call", [duelrank.rerank_lists, duelrank.record])
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"query_id": "q0"}, "query q0 appears twice"),
+        ({"doc_ids": ["same"] * N}, "document same appears twice in query q69"),
+        ({"doc_ids": ["a"]}, "14 passages, but 1 ids"),
+        ({"query_id": "\ud83d"}, "not valid text"),
+        ({"scores": [np.nan] * N}, "query q69: .*scores"),
+    ],
+)
+def test_a_fault_in_the_last_list_is_found_before_the_first_call(call, change, message):
+    judge, lists = MatrixJudge(70), make_lists(70)
+    with pytest.raises(duelrank.InputError, match=message):
+        call([*lists[:-1], replace(lists[-1], **change)], judge)
+    assert not judge.asked
+
+
+@pytest.mark.parametrize(
+    "doc_id, out, message",
+    [("a b", "o", "space"), ("a", "link/o", "broken link"), ("a", "o/" + "x" * 300, "too long"), ("a", "s", "both")],
+)
+def test_what_could_not_be_written_is_not_paid_for(tmp_path, capsys, doc_id, out, message):
+    (tmp_path / "link").symlink_to("nowhere")
+    (tmp_path / "in.csv").write_text(f"qid,docid,score\nq,{doc_id},2\nq,z,1\n")
+    (tmp_path / "c.tsv").write_text(f"{doc_id}\tone\nz\ttwo\nq\twhy\n")
+    (tmp_path / "j.py").write_text("def f(*texts):\n    open('called', 'w').close()\n    return 1\n")
+    command = ["rerank", "in.csv", "--corpus", "c.tsv", "--queries-file", "c.tsv", "--model", "j.py:f", "--store", "s"]
+    assert run([*command, "--out", out]) == 1 and message in capsys.readouterr().err
+    assert not (tmp_path / "called").exists()
+    assert run(command) == 0 and (tmp_path / "called").exists()
+
+
+def test_every_list_is_inspected_before_the_first_call_and_cuts_are_reported(tmp_path, monkeypatch, capsys):
+    class Cutting(MatrixJudge):
+        def inspect(self, query, passages):
+            if query == "query 69":
+                raise duelrank.InputError(f"cannot read passage {list(passages)[3]}")
+            return Cut(query=True, passages=3) if query == "query 1" else Cut()
+
+    judge, lists = Cutting(70), make_lists(70)
+    with pytest.raises(duelrank.InputError, match="query q69: cannot read passage 003"):
+        duelrank.rerank_lists(lists, judge)
+    assert not judge.asked
+    with pytest.warns(UserWarning, match="only the start"):
+        assert duelrank.rerank_lists(lists[:3], judge, algorithm="heap").cuts == {"q1": Cut(True, 3)}
+        assert duelrank.rerank("query 1", lists[1].passages, judge, algorithm="heap").cut == Cut(True, 3)
+    monkeypatch.setattr("duelrank.cli.judging.Judging.lists", lambda _: lists[:3])
+    monkeypatch.setattr("duelrank.cli.judging.Judging.judge", lambda _: judge)
+    for command in ("rerank", "record"):
+        assert run([command, "lists", "--out", command]) == 0
+        assert "Cut to fit: 1 of 3 queries, and 3 of 42 passages" in capsys.readouterr().out
+        notes = json.loads((tmp_path / command / "manifest.json").read_text())["notes"]
+        assert notes["cuts"] == {"q1": Cut(True, 3)._asdict()}
 
 
 def test_batches_serve_many_queries_and_a_subset_gives_the_same():
@@ -145,6 +244,7 @@ def test_a_resumed_run_forms_the_same_batches():
     assert broken.batches + resumed.batches == whole.batches
 
 
+@pytest.mark.filterwarnings("ignore:.*will not use")
 def test_the_store_is_keyed_by_judge_and_texts_and_not_by_ids():
     def paid(lists, name="matrix"):
         return duelrank.rerank_lists(
@@ -166,32 +266,11 @@ def test_the_store_is_keyed_by_judge_and_texts_and_not_by_ids():
             store.judgements(1)
 
 
-def test_a_store_of_format_1_still_opens():
-    with sqlite3.connect("old.sqlite") as db:
-        db.executescript(
-            """
-            PRAGMA application_id = 1685415276; PRAGMA user_version = 1;
-            CREATE TABLE judges (id INTEGER PRIMARY KEY, identity TEXT UNIQUE, has_margins INTEGER);
-            CREATE TABLE judgements (judge, prompt, replicate, margin, tokens, time,
-                PRIMARY KEY (judge, prompt, replicate));
-            CREATE TABLE names (judge, query_id, first, second, prompt,
-                PRIMARY KEY (judge, query_id, first, second, prompt));
-            INSERT INTO judges VALUES (1, '{"model": "matrix"}', 1);
-            INSERT INTO judgements VALUES (1, x'4c19d7a90b7a96fd3155a957c4454701', 0, -7.5, 10, 1.0);
-            """
-        )
-    judge = MatrixJudge()
-    duelrank.rerank(
-        "query 0", ["passage 0", "passage 1"], judge, algorithm="all-pairs", oracle="bidirectional", store="old.sqlite"
-    )
-    assert judge.asked == [(0, 1, 0)]
-
-
 @pytest.mark.parametrize(
     "script, message",
     [
         ("CREATE TABLE mine (x)", "not a store"),
-        ("CREATE TABLE t (x); PRAGMA application_id = 1685415276; PRAGMA user_version = 2", "upgrade"),
+        ("CREATE TABLE t (x); PRAGMA application_id = 1685415276; PRAGMA user_version = 99", "upgrade"),
         (None, "not a database"),
     ],
 )

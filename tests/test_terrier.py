@@ -61,3 +61,12 @@ def test_bad_frames_are_refused():
         Reranker(longer)(frame.assign(text=None))
     with pytest.raises(duelrank.InputError, match="d0 appears twice"):
         Reranker(longer)(pd.concat([frame, frame.head(1)]))
+    with pytest.raises(duelrank.InputError, match="query 2 has several texts"):
+        Reranker(longer)(frame.assign(qid="2", docno=frame["extra"]))
+    with pytest.raises(duelrank.InputError, match="no docno"):
+        Reranker(longer)(frame.assign(docno=frame["docno"].mask(frame["rank"] == 0)))
+
+
+def test_an_empty_passage_is_ranked():
+    frame = RESULTS.merge(TOPICS).head(3).assign(text=["", "xx", "x"])
+    assert Reranker(longer, algorithm="heap")(frame)["docno"].tolist() == ["d1", "d2", "d0"]

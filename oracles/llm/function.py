@@ -1,18 +1,20 @@
 """A user's own judge of texts."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
+from numbers import Real
 from typing import Any
 
 from ...errors import InputError, JudgeError
 from ...user_files import names_plugin
 from ..callers import as_margin
-from .judge import Answer, TextJudge
+from .judge import Answer, TextJudge, Unanswered
 from .prompts import Prompt
 
 
 class OwnJudge(TextJudge):
-    """A function of (query, first, second), or an object with `margins(query, pairs)`."""
+    """A function of (query, first, second), or an object with `margins(query, pairs)`. None or NaN is no answer."""
 
     def __init__(self, judge: Any, identity: dict[str, Any]) -> None:
         self._judge, self._identity = judge, identity
@@ -31,10 +33,16 @@ class OwnJudge(TextJudge):
     def has_margins(self) -> bool:
         return getattr(self._judge, "has_margins", True)
 
-    def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer]]:
+    def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer | Unanswered]]:
         if not self._batched:
             for position, prompt in enumerate(prompts):
-                yield {position: _answer(self._judge(*prompt), prompt)}
+                try:
+                    reply = self._judge(*prompt)
+                except Exception as error:
+                    query, first, second = (repr(text[:60]) for text in prompt)
+                    error.add_note(f"Asked {query} about {first} and {second}. To count a tie and go on, return None.")
+                    raise
+                yield {position: _answer(reply, prompt)}
             return
         for query, group in itertools.groupby(range(len(prompts)), lambda position: prompts[position].query):
             positions = list(group)
@@ -46,5 +54,9 @@ class OwnJudge(TextJudge):
             }
 
 
-def _answer(reply: object, prompt: Prompt) -> Answer:
+def _answer(reply: object, prompt: Prompt) -> Answer | Unanswered:
+    if isinstance(reply, Unanswered):
+        return reply
+    if reply is None or (isinstance(reply, Real) and math.isnan(reply)):
+        return Unanswered(f"the judge returned {'None' if reply is None else 'NaN'}")
     return Answer(as_margin(reply, repr(prompt.first[:30]), repr(prompt.second[:30])), tokens=0)

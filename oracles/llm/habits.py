@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...corpora.candidates import CandidateList
+from ...corpora.judgements import answered_pairs
 
 ENOUGH_ANSWERS = 20
 NEARLY_ALWAYS = 0.9
@@ -15,6 +16,7 @@ MOSTLY, SMALL_SPREAD = 0.65, 0.6
 
 def describe_habits(judgements: pd.DataFrame, lists: Sequence[CandidateList]) -> list[str]:
     """A line on the position that the judge prefers, and a warning if it looks little better than chance."""
+    judgements = answered_pairs(judgements, warn=False)
     if len(judgements) < ENOUGH_ANSWERS:
         return []
     margins = judgements["margin"].to_numpy()
@@ -31,8 +33,9 @@ def describe_habits(judgements: pd.DataFrame, lists: Sequence[CandidateList]) ->
     position, share = ("first", share) if share >= 0.5 else ("second", 1 - share)
     lines = [f"The judge preferred the passage shown {position} in {share:.0%} of its answers."]
     advice = "It may be near chance: try a larger model, or check the template."
+    graded = judgements.attrs["has_margins"] and np.isfinite(margins).all()
     if share >= NEARLY_ALWAYS:
         lines.append(f"Warning: the judge nearly always picks one position, whatever the passages. {advice}")
-    elif share >= MOSTLY and judgements.attrs["has_margins"] and (spread := margins.std()) < SMALL_SPREAD:
+    elif share >= MOSTLY and graded and (spread := margins.std()) < SMALL_SPREAD:
         lines.append(f"Warning: the judge leans to one position, and its margins vary by only {spread:.2f}. {advice}")
     return lines

@@ -2,46 +2,57 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import pandas as pd
 
-from ...corpora.judgements import read_judgements
-from ...errors import InputError, JudgeError
-from .store import Names, Store, is_store
+from ...corpora.judgements import answered_pairs, read_prompts
+from ...errors import JudgeError
+from .judgement import Judgement, Names, name_cells
+from .store import Store, is_store
+
+Source = str | os.PathLike[str] | pd.DataFrame
 
 
-def load_judgements(source: str | os.PathLike[str] | pd.DataFrame) -> pd.DataFrame:
-    """The judgements table of a judgements file, or of a store that holds one judge."""
+def load_prompts(source: Source) -> pd.DataFrame:
+    """Every row of a judgements file or table, or of a store that holds one judge."""
     if isinstance(source, pd.DataFrame):
-        if missing := [name for name in ("query_id", "first", "second", "margin") if name not in source]:
-            raise InputError(f"the judgements have no column {missing[0]}")
-        return source
+        return read_prompts(source)
     if not is_store(source):
-        return read_judgements(Path(source))
-    with Store(source) as store:
-        return store.judgements()
+        return read_prompts(os.fspath(source))
+    with Store(source, reading=True) as store:
+        return store.prompts()
+
+
+def load_judgements(source: Source) -> pd.DataFrame:
+    """Only the pairs that the judge answered."""
+    return answered_pairs(load_prompts(source))
 
 
 class Replay:
     """A frozen judge: a prompt that was recorded more than once gives its first answer."""
 
-    def __init__(self, source: str | os.PathLike[str] | pd.DataFrame) -> None:
-        table = load_judgements(source)
+    def __init__(self, source: Source) -> None:
+        table = load_prompts(source)
         self._source = "the recording" if isinstance(source, pd.DataFrame) else os.fspath(source)
-        self.has_margins: bool = table.attrs.get("has_margins", True)
+        self.has_margins: bool = table.attrs["has_margins"]
         if "time" in table:
             table = table.sort_values("time", kind="stable")
-        names = zip(
-            *(table[column].astype(str).tolist()[::-1] for column in ("query_id", "first", "second")), strict=True
-        )
-        self._margins: dict[tuple[str, ...], float] = dict(zip(names, table["margin"].tolist()[::-1], strict=True))
+        if "unanswered" in table:  # an answer, whenever it came, stands before a failure
+            table = table.sort_values("unanswered", key=lambda reasons: reasons != "", kind="stable")
 
-    def look_up(self, prompts: Sequence[Names]) -> list[float]:
-        try:
-            return [self._margins[names] for names in prompts]
-        except KeyError as error:
-            query_id, first, second = error.args[0]
-            raise JudgeError(
-                f"{self._source} has no judgement for query {query_id} with {first} first and {second} second"
-            ) from None
+        def cells(name: str) -> list:
+            return table[name].tolist()[::-1] if name in table else [""] * len(table)
+
+        names = zip(*map(cells, ("query_id", "first", "second", "shown")), strict=True)
+        self._rows: dict[tuple[str, ...], int] = dict(zip(names, range(len(table)), strict=True))
+        self._margins, self._scores, self._unanswered = map(cells, ("margin", "scores", "unanswered"))
+
+    def look_up(self, prompts: Sequence[Names]) -> list[Judgement]:
+        return [self._judgement(names) for names in prompts]
+
+    def _judgement(self, names: Names) -> Judgement:
+        if (row := self._rows.get(name_cells(names))) is None:
+            shown = f"{names[1]} first and {names[2]} second" if len(names) == 3 else ", ".join(names[1:])
+            raise JudgeError(f"{self._source} has no judgement for query {names[0]} with {shown}")
+        scores, unanswered = self._scores[row] or None, self._unanswered[row] or None
+        return Judgement(None if scores or unanswered else self._margins[row], 0, 0.0, scores, unanswered)

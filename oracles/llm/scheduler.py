@@ -14,20 +14,17 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Generic, NamedTuple, TypeVar
 
-from .judge import TextJudge
+from ...corpora.candidates import CandidateList
+from .judge import Answer, TextJudge, Unanswered
+from .judgement import Judgement, Key, Names, Request, digest
 from .prompts import Prompt
-from .store import Judgement, Key, Names, Store, digest
+from .reuse import Reuse
+from .store import Store
+from .unanswered import Tally
 
 QUERIES_AT_ONCE = 64
 POLL_SECONDS = 0.02
 NAMES_HELD = 10_000
-
-
-class Request(NamedTuple):
-    names: Names
-    prompt: Prompt
-    replicate: int = 0
-
 
 Ask = Callable[[Sequence[Request]], list[Judgement]]
 Result = TypeVar("Result")
@@ -46,7 +43,7 @@ class _Query:
     number: int
     rounds: int = 0
     keys: list[Key] = field(default_factory=list)
-    missing: dict[Key, Prompt] = field(default_factory=OrderedDict)  # a dict is slow to empty from the front
+    missing: dict[Key, Request] = field(default_factory=OrderedDict)  # a dict is slow to empty from the front
     found: dict[Key, Judgement] = field(default_factory=dict)
     replies: SimpleQueue[list[Judgement] | None] = field(default_factory=SimpleQueue)
 
@@ -59,10 +56,11 @@ class _Finished(NamedTuple):
 class Scheduler(Generic[Result]):
     """`on_answers` hears how many prompts were just answered: those paid for, and those that came free."""
 
-    def __init__(self, judge: TextJudge, store: Store, on_answers: Callable[[int, int], object]) -> None:
+    def __init__(
+        self, judge: TextJudge, store: Store, lists: Sequence[CandidateList], on_answers: Callable[[int, int], object]
+    ) -> None:
         self.paid = 0  # prompts that reached the judge
-        self._judge, self._store, self._on_answers = judge, store, on_answers
-        judge.recall(store.judges().values())
+        self._judge, self._store, self._lists, self._on_answers = judge, store, lists, on_answers
         self._register()
 
     def run(self, tasks: Sequence[Callable[[Ask], Result]]) -> list[Result]:
@@ -75,12 +73,16 @@ class Scheduler(Generic[Result]):
     def _register(self) -> None:
         self._has_margins = self._judge.has_margins
         self._judge_number = self._store.register(self._judge.identity, self._has_margins)
+        self._reuse = Reuse(self._judge, self._judge_number, self._store)
+        self._reuse.look_ahead(self._lists)
 
     def _run(self, tasks: Sequence[Callable[[Ask], Result]]) -> list[Result]:
         self._inbox: SimpleQueue[tuple[_Query, Sequence[Request] | _Finished]] = SimpleQueue()
         self._queries: set[_Query] = set()
         self._awake = 0
         self._names: list[tuple[Names, bytes]] = []
+        self._reused: dict[Key, Judgement] = {}
+        self.tally = Tally(len(self._lists))
         results: dict[int, Result] = {}
         queue = enumerate(tasks)
         with ThreadPoolExecutor(QUERIES_AT_ONCE, "duelrank-query") as threads:
@@ -99,7 +101,7 @@ class Scheduler(Generic[Result]):
             finally:
                 for query in self._queries:
                     query.replies.put(None)
-        self._save_names()
+        self._save()
         return [results[number] for number in range(len(results))]
 
     def _work(self, query: _Query, task: Callable[[Ask], Result]) -> None:
@@ -126,35 +128,50 @@ class Scheduler(Generic[Result]):
             return
         query.rounds += 1
         query.keys = [(digest(request.prompt), request.replicate) for request in message]
-        query.missing = OrderedDict(zip(query.keys, (request.prompt for request in message), strict=True))
+        query.missing = OrderedDict(zip(query.keys, message, strict=True))
         query.found = {}
         self._names += [(request.names, key[0]) for key, request in zip(query.keys, message, strict=True)]
+        stored = self._store.get(self._judge_number, query.missing)
+        reused = self._reuse.find({key: each.prompt for key, each in query.missing.items() if key not in stored})
+        self._reused |= reused
         if len(self._names) > NAMES_HELD:
-            self._save_names()
-        self._deliver(query, self._store.get(self._judge_number, query.missing))
+            self._save()
+        self._deliver(query, stored | reused)
         self._on_answers(0, len(query.keys) - len(query.missing))
 
     def _serve_batch(self) -> None:
         # Those furthest behind go first: queries then end together, and the last batches are full too.
         waiting = sorted(self._queries, key=lambda query: (query.rounds, query.number))
-        self._save_names()
         with self._store.claim(self._judge_number, _distinct_keys(waiting), self._judge.batch_size) as keys:
             if not keys:
-                time.sleep(POLL_SECONDS)  # another process is asking all that we need
+                time.sleep(POLL_SECONDS)  # another thread or process is asking all that we need
             stored = self._store.get(self._judge_number, keys)
             unpaid = [key for key in keys if key not in stored]
-            prompts = [next(query.missing[key] for query in waiting if key in query.missing) for key in unpaid]
+            prompts = [next(query.missing[key].prompt for query in waiting if key in query.missing) for key in unpaid]
             self._on_answers(0, self._share(waiting, stored))
-            for answers in self._judge.answer(prompts) if prompts else ():
-                fresh = {unpaid[position]: answer for position, answer in answers.items()}
-                if changed := self._judge.has_margins != self._has_margins:
-                    self._register()
-                self._store.put(self._judge_number, fresh)
-                self.paid += len(fresh)
-                if changed:
-                    raise _VerdictsOnly
-                delivered = self._share(waiting, self._store.get(self._judge_number, fresh))
-                self._on_answers(len(fresh), delivered - len(fresh))
+            if self._judge_changed():  # in another thread
+                raise _VerdictsOnly
+            if prompts:
+                self._pay(waiting, unpaid, prompts)
+
+    def _pay(self, waiting: list[_Query], keys: list[Key], prompts: list[Prompt]) -> None:
+        self._reuse.explain()
+        for replies in self._judge.answer(prompts):
+            fresh = {keys[position]: reply for position, reply in replies.items()}
+            changed = self._judge_changed()
+            self._save(fresh)
+            self.paid += len(fresh)
+            if changed:
+                raise _VerdictsOnly
+            delivered = self._share(waiting, self._store.get(self._judge_number, fresh))
+            self._on_answers(len(fresh), delivered - len(fresh))
+            self.tally.check_so_far()
+
+    def _judge_changed(self) -> bool:
+        if changed := self._judge.has_margins != self._has_margins:
+            self._reused.clear()
+            self._register()
+        return changed
 
     def _share(self, waiting: list[_Query], judgements: Mapping[Key, Judgement]) -> int:
         delivered = 0
@@ -166,16 +183,17 @@ class Scheduler(Generic[Result]):
 
     def _deliver(self, query: _Query, judgements: Mapping[Key, Judgement]) -> None:
         query.found.update(judgements)
-        for key in judgements:
-            del query.missing[key]
+        for key, judgement in judgements.items():
+            self.tally.add(query.missing.pop(key).names, judgement)
         if not query.missing:
             self._awake += 1
             query.replies.put([query.found[key] for key in query.keys])
 
-    def _save_names(self) -> None:
-        if self._names:
-            self._store.name(self._judge_number, self._names)
-            self._names.clear()
+    def _save(self, fresh: Mapping[Key, Answer | Unanswered] | None = None) -> None:
+        """Each commit waits for the disk, so what cost nothing goes in with what was paid for."""
+        self._store.put(self._judge_number, {**self._reused, **(fresh or {})}, self._names)
+        self._reused.clear()
+        self._names.clear()
 
 
 def _distinct_keys(queries: list[_Query]) -> Iterator[Key]:

@@ -1,206 +1,222 @@
 """Judgements kept in SQLite, so that none is paid for twice or lost. It holds digests of texts, never texts."""
 
-import hashlib
 import itertools
 import json
 import os
+import random
 import sqlite3
-import sys
 import time
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import pandas as pd
 
+from ...corpora.judgements import answered_pairs
 from ...errors import InputError
-from .judge import Answer
-from .prompts import Prompt
+from . import claims, schema
+from .concealing import without_secrets
+from .judge import Answer, Unanswered
+from .judgement import Judgement, Key, Names, Scores, as_judgement, name_cells, table_of_cells
 
-FORMAT_VERSION = 1
-APPLICATION_ID = int.from_bytes(b"duel")
 BUSY_SECONDS = 60
-
-_SCHEMA = (
-    "CREATE TABLE judges (id INTEGER PRIMARY KEY, identity TEXT NOT NULL UNIQUE, has_margins INTEGER NOT NULL)",
-    """CREATE TABLE judgements (
-        judge INTEGER NOT NULL, prompt BLOB NOT NULL, replicate INTEGER NOT NULL,
-        margin REAL NOT NULL, tokens INTEGER NOT NULL, time REAL NOT NULL,
-        PRIMARY KEY (judge, prompt, replicate)) WITHOUT ROWID""",
-    # Apart from the judgements, because passages with one text and two ids share theirs.
-    """CREATE TABLE names (
-        judge INTEGER NOT NULL, query_id TEXT NOT NULL, first TEXT NOT NULL, second TEXT NOT NULL, prompt BLOB NOT NULL,
-        PRIMARY KEY (judge, query_id, first, second, prompt)) WITHOUT ROWID""",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
-)
-
-Key = tuple[bytes, int]  # a prompt's digest and a replicate number
-Names = tuple[str, str, str]  # query_id, first, second
-
-
-class Judgement(NamedTuple):
-    margin: float
-    tokens: int
-    time: float  # seconds since 1970
-
-
-def digest(prompt: Prompt) -> bytes:
-    return hashlib.sha256(json.dumps(prompt).encode()).digest()[:16]
-
-
-def judgements_table(rows: Iterable[tuple[Names, Judgement]], has_margins: bool) -> pd.DataFrame:
-    """The table that `write_judgements` takes. Passages with one text may have one id, and nobody meets itself."""
-    cells = [(*names, each.margin, round(each.time, 3)) for names, each in rows if names[1] != names[2]]
-    table = pd.DataFrame(cells, columns=["query_id", "first", "second", "margin", "time"])
-    if not any(cell[-1] for cell in cells):  # a replay has no times of its own
-        del table["time"]
-    table.attrs["has_margins"] = has_margins
-    return table
+CACHE_KIB = 200_000
 
 
 def is_store(path: str | os.PathLike[str]) -> bool:
-    if not Path(path).is_file():
+    """Asked of SQLite: were we to open and close the file, the locks of this process's other threads would go."""
+    path = Path(path).expanduser()
+    if not path.is_file() or path.stat().st_size < 512:  # the smallest page
         return False
-    with Path(path).open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as db:
+            db.execute("PRAGMA schema_version")
+    except sqlite3.DatabaseError as error:
+        return error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT
+    return True
 
 
 class Store:
-    """A file that several processes may share, or memory if there is no path. Use it from one thread."""
+    """A file that threads and processes may share, each through a Store of its own; or memory if there is no path.
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    Opened for `reading`, the file keeps its format, and need not be writable.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, reading: bool = False) -> None:
         self.path = None if path is None else Path(path).expanduser().resolve()
-        self._claims: int | None = None
-        with self._reporting():
-            if self.path:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(self.path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None)
-            if self._is_blank():
+        self._opened = time.time()
+        with self._reporting(), ExitStack() as on_failure:
+            if not reading:
+                self._use_rollback_journal()
+            self._db = on_failure.enter_context(closing(self._connect(reading)))
+            self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+            if reading:
+                schema.view_as_current(self._db, schema.format_of(self._db, self.path))
+            else:
                 with self._transaction():
-                    for statement in _SCHEMA if self._is_blank() else ():  # another process may have come first
-                        self._db.execute(statement)
-            self._use_write_ahead_log()
+                    schema.upgrade(self._db, schema.format_of(self._db, self.path))
+            on_failure.pop_all()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._db.close()
-        if self._claims is not None:
-            os.close(self._claims)
 
     def register(self, identity: Mapping[str, Any], has_margins: bool) -> int:
         """The number under which this judge's answers are kept."""
-        text = json.dumps(identity, sort_keys=True)
+        try:
+            text = json.dumps(identity, sort_keys=True)
+        except TypeError as error:
+            raise InputError(f"a judge's identity must be text, numbers, lists or dicts: {error}") from None
         with self._transaction():
             self._db.execute("INSERT OR IGNORE INTO judges VALUES (NULL, ?, ?)", (text, has_margins))
             return self._db.execute("SELECT id FROM judges WHERE identity = ?", (text,)).fetchone()[0]
 
     def judges(self) -> dict[int, dict[str, Any]]:
         """The identity of each judge that has answered."""
-        query = "SELECT id, identity FROM judges WHERE EXISTS (SELECT 1 FROM judgements WHERE judge = id)"
+        query = """SELECT id, identity FROM judges
+            WHERE EXISTS (SELECT 1 FROM judgements WHERE judge = id AND unanswered IS NULL) ORDER BY id"""
         with self._reporting():
-            return {number: json.loads(identity) for number, identity in self._db.execute(query)}
+            return {number: without_secrets(json.loads(identity)) for number, identity in self._db.execute(query)}
+
+    def has_margins(self, judge: int) -> bool:
+        with self._reporting():
+            return bool(self._db.execute("SELECT has_margins FROM judges WHERE id = ?", (judge,)).fetchone()[0])
 
     def get(self, judge: int, keys: Iterable[Key]) -> dict[Key, Judgement]:
-        query = "SELECT margin, tokens, time FROM judgements WHERE judge = ? AND prompt = ? AND replicate = ?"
-        with self._reporting():
-            return {key: Judgement(*row) for key in keys for row in self._db.execute(query, (judge, *key))}
+        """A prompt that went unanswered before this store was opened is left out: it deserves another try."""
+        query = """SELECT margin, tokens, time, scores, unanswered FROM judgements
+            WHERE judge = ? AND prompt = ? AND replicate = ? AND (unanswered IS NULL OR time >= ?)"""
+        with self._transaction("DEFERRED"):
+            return {
+                key: Judgement(*row) for key in keys for row in self._db.execute(query, (judge, *key, self._opened))
+            }
 
-    def put(self, judge: int, answers: Mapping[Key, Answer]) -> None:
-        rows = [(judge, *key, *answer, time.time()) for key, answer in answers.items()]
+    def put(
+        self,
+        judge: int,
+        replies: Mapping[Key, Answer | Scores | Unanswered | Judgement],
+        names: Iterable[tuple[Names, bytes]] = (),
+    ) -> None:
+        """Commit replies, and the ids that prompts go by. An answer, once kept, is never replaced."""
+        now = max(time.time(), self._opened)
+        rows = [
+            (judge, *key, *(reply if isinstance(reply, Judgement) else as_judgement(reply, now)))
+            for key, reply in replies.items()
+        ]
         with self._transaction():
-            self._db.executemany("INSERT OR IGNORE INTO judgements VALUES (?, ?, ?, ?, ?, ?)", rows)
+            retried = "DELETE FROM judgements WHERE (judge, prompt, replicate) = (?, ?, ?) AND unanswered IS NOT NULL"
+            self._db.executemany(retried, [row[:3] for row in rows])
+            self._db.executemany("INSERT OR IGNORE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany(
+                "INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?, ?, ?)",
+                [(judge, *name_cells(each), prompt) for each, prompt in names],
+            )
 
     def name(self, judge: int, prompts: Iterable[tuple[Names, bytes]]) -> None:
         """Note the ids that prompts go by, for export."""
-        rows = [(judge, *names, prompt) for names, prompt in prompts]
-        with self._transaction():
-            self._db.executemany("INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?, ?)", rows)
+        self.put(judge, {}, prompts)
+
+    def pairs_asked(self, judge: int, query_id: str, limit: int) -> list[tuple[str, str]]:
+        query = "SELECT first, second FROM names WHERE judge = ? AND query_id = ? AND shown = '' LIMIT ?"
+        with self._reporting():
+            return self._db.execute(query, (judge, query_id, limit)).fetchall()
 
     @contextmanager
     def claim(self, judge: int, keys: Iterable[Key], limit: int) -> Iterator[Collection[Key]]:
-        """Up to `limit` of the keys that no other process is asking about.
-
-        A claim is a lock on one byte of a side file, so the system frees it when its holder is killed.
-        """
-        if self.path is None or sys.platform == "win32":
+        """Up to `limit` of the keys that no other thread or process is asking about."""
+        if self.path is None:
             yield list(itertools.islice(keys, limit))
             return
-        import fcntl
-
-        claimed = []
-        with self._reporting():
-            if self._claims is None:
-                self._claims = os.open(f"{self.path}-claims", os.O_RDWR | os.O_CREAT, 0o666)
-            for prompt, replicate in keys:
-                if len(claimed) == limit:
-                    break
-                try:
-                    offset = int.from_bytes(prompt[:7]) ^ (judge << 32) ^ replicate
-                    fcntl.lockf(self._claims, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
-                except (BlockingIOError, PermissionError):
-                    continue
-                claimed.append((prompt, replicate))
-        try:
+        with ExitStack() as held:
+            with self._reporting():
+                placed = ((int.from_bytes(key[0][:7]) ^ (judge << 32) ^ key[1], key) for key in keys)
+                claimed = held.enter_context(claims.claim(self.path, placed, limit))
             yield claimed
-        finally:
-            fcntl.lockf(self._claims, fcntl.LOCK_UN)
 
     def judgements(self, judge: int | None = None) -> pd.DataFrame:
-        """One judge's answers as a judgements table, oldest first."""
+        """One judge's answers to pairs, oldest first."""
+        return answered_pairs(self.prompts(judge))
+
+    def prompts(self, judge: int | None = None) -> pd.DataFrame:
+        """All that one judge was asked, oldest first: prompts of any size, answered or not."""
+        judge = self._choose(judge)
+        # CROSS JOIN fixes the order. Left to itself, SQLite scans all the names for each judgement.
+        query = """SELECT query_id, first, second, shown, margin, time, scores, unanswered
+            FROM names CROSS JOIN judgements USING (judge, prompt) WHERE judge = ?"""
+        clashes = """SELECT query_id, first, second, shown FROM names WHERE judge = ?
+            GROUP BY query_id, first, second, shown HAVING count(*) > 1"""
+        answered = """SELECT count(DISTINCT prompt) FROM names CROSS JOIN judgements USING (judge, prompt)
+            WHERE (judge, query_id, first, second, shown) = (?, ?, ?, ?, ?)"""
+        with self._transaction("DEFERRED"):
+            for query_id, *shown in self._db.execute(clashes, (judge,)).fetchall():
+                if self._db.execute(answered, (judge, query_id, *shown)).fetchone()[0] > 1:
+                    raise InputError(
+                        f"{self.path} has different texts under query {query_id}, documents "
+                        f"{' and '.join(filter(None, shown))}: use the judgements.tsv that each run wrote"
+                    )
+            cells = self._db.execute(query, (judge,)).fetchall()
+        cells.sort(key=lambda row: row[5])
+        return table_of_cells(cells, self.has_margins(judge))
+
+    def _choose(self, judge: int | None) -> int:
+        """By default the judge that holds every answer: the only one, or one that took over all of the others'."""
         judges = self.judges()
-        if judge is None and len(judges) == 1:
-            (judge,) = judges
-        if judge not in judges:
-            known = "; ".join(f"{number} is {_describe(identity)}" for number, identity in judges.items())
-            raise InputError(f"choose a judge of {self.path}: {known}" if judges else f"{self.path} has no judgements")
+        if judge in judges:
+            return judge
+        if not judges:
+            raise InputError(f"{self.path} has no judgements")
+        lacks = """SELECT 1 FROM judgements AS other WHERE judge != :own AND unanswered IS NULL
+            AND NOT EXISTS (SELECT 1 FROM judgements WHERE (judge, prompt, replicate, time, margin)
+                IS (:own, other.prompt, other.replicate, other.time, other.margin))"""
         with self._reporting():
-            rows = self._db.execute(
-                """SELECT query_id, first, second, replicate, margin, tokens, time FROM names JOIN judgements
-                USING (judge, prompt) WHERE judge = ? ORDER BY time, query_id, first, second""",
-                (judge,),
-            ).fetchall()
-            (has_margins,) = self._db.execute("SELECT has_margins FROM judges WHERE id = ?", (judge,)).fetchone()
-        for (query_id, first, second, _), count in Counter(row[:4] for row in rows).most_common(1):
-            if count > 1:
-                raise InputError(
-                    f"{self.path} has different texts under query {query_id}, first {first}, second {second}: "
-                    "use the judgements.tsv that each run wrote"
-                )
-        return judgements_table(((row[:3], Judgement(*row[4:])) for row in rows), bool(has_margins))
+            for number in sorted(judges, reverse=True) if judge is None else ():
+                if len(judges) == 1 or not self._db.execute(lacks, {"own": number}).fetchone():
+                    return number
+        raise InputError(f"choose a judge of {self.path}: {_describe(judges)}")
 
-    def _is_blank(self) -> bool:
-        """Whether the file is new. One that is neither new nor ours is refused."""
-        application, version, tables = self._db.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if tables and application != APPLICATION_ID:
-            raise InputError(f"{self.path} is a database, but not a store of judgements")
-        if version > FORMAT_VERSION:
-            raise InputError(f"{self.path} has format {version}, and this duelrank reads {FORMAT_VERSION}: upgrade it")
-        return not tables
+    def _connect(self, reading: bool) -> sqlite3.Connection:
+        connect = partial(sqlite3.connect, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
+        if self.path is None:
+            return connect(":memory:")
+        if not reading:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            return connect(self.path.as_uri())
+        try:
+            with closing(connect(f"{self.path.as_uri()}?mode=rw")) as db:  # it falls back on read-only by itself
+                db.execute("PRAGMA schema_version")
+        except sqlite3.OperationalError:
+            # Format 1 is read through side files. If they are not there and cannot be made, nobody is writing.
+            side_files = any(Path(f"{self.path}-{side}").exists() for side in ("wal", "journal"))
+            if side_files or os.access(self.path.parent, os.W_OK):
+                raise
+            return connect(f"{self.path.as_uri()}?mode=ro&immutable=1")
+        return connect(f"{self.path.as_uri()}?mode=rw")
 
-    def _use_write_ahead_log(self) -> None:
-        # This one statement ignores SQLite's busy time-out.
+    def _use_rollback_journal(self) -> None:
+        """With a rollback journal each commit lands in the one file, and no memory need be shared between machines.
+
+        Format 1 had a write-ahead log. Leaving it moves its answers into the file, and needs the file to itself.
+        """
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
-                self._db.execute("PRAGMA journal_mode = WAL")
-                break
-            except sqlite3.OperationalError as error:
+                with closing(self._connect(reading=False)) as db:
+                    schema.format_of(db, self.path)
+                    db.execute("PRAGMA journal_mode = DELETE")
+                return
+            except sqlite3.OperationalError as error:  # this one statement ignores SQLite's busy time-out
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
-                time.sleep(0.01)
-        self._db.execute("PRAGMA synchronous = NORMAL")  # a commit outlives the process, without waiting for the disk
+                time.sleep(random.SystemRandom().uniform(0, 0.05))
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[None]:
         with self._reporting(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+            self._db.execute(f"BEGIN {kind}")
             yield
 
     @contextmanager
@@ -211,5 +227,14 @@ class Store:
             raise InputError(f"cannot use the store {self.path}: {error}") from error
 
 
-def _describe(identity: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={str(value)[:40]!r}" for name, value in identity.items() if name != "template")
+def _describe(judges: Mapping[int, Mapping[str, Any]]) -> str:
+    """Each judge by its model, and by whatever tells it from the others."""
+
+    def telling(name: str, value: Any) -> bool:
+        return name == "model" or any(other.get(name) != value for other in judges.values())
+
+    return "; ".join(
+        f"{number} is "
+        + ", ".join(f"{name}={str(value)[:40]!r}" for name, value in each.items() if telling(name, value))
+        for number, each in judges.items()
+    )
