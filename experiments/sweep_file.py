@@ -18,6 +18,7 @@ from ..oracles.judges import resolve_judge
 from ..progress import say
 from ..sim.collection import load_world
 from ..sim.setting import PAPER_BUDGETS, Setting, checked_budgets, make_setting
+from ..sim.simulate import default_oracles
 from ..sim.worlds import resolve_world
 from ..specs import Option, join_spec, known, split_spec, with_options
 
@@ -98,6 +99,8 @@ def _cross(source: Mapping[str, Any], folder: Path) -> Grid:
                 raise InputError(f"{name} can vary only a {kind} that is given as a spec")
             arguments[kind] = with_options(arguments[kind], **{key: chosen[name]})
         arguments |= {kind: resolve(kind, arguments[kind]) for kind in _SPECS if isinstance(arguments[kind], str)}
+        if "oracle" not in given and arguments["oracle"] not in (usual := default_oracles(arguments["algorithm"])):
+            arguments["oracle"] = usual[0]
         setting = make_setting(**arguments, budgets=budgets)
         labels = {kind: _label(chosen[kind], axes[kind]) for kind in _SPECS} | {name: chosen[name] for name in varied}
         labels |= {name: getattr(setting, name) for name in ("oracle", "n", "k", "cutoff", "seed")}

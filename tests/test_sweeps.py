@@ -244,6 +244,11 @@ def test_a_sweep_file_as_people_type_it(tmp_path):
     assert read_grid(tmp_path / "a.toml").settings == read_grid(SMALL).settings
 
 
+def test_with_no_oracle_named_an_algorithm_that_reads_margins_gets_them():
+    labels = read_grid({"algorithms": ["bayes", "heap"]}).labels
+    assert [each["oracle"] for each in labels] == ["margin", "bidirectional", "randomized"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
