@@ -14,6 +14,7 @@ from .errors import InputError
 from .limits import MAX_BUDGET, MAX_K, MAX_N, MAX_SEED, whole
 from .oracles.callers import Batched, Recorded, one_at_a_time
 from .oracles.judges import Judge, resolve_oracle
+from .oracles.matrices import checked_scores, warning_of_chances
 from .oracles.state import NO_BUDGET
 from .user_files import names_plugin
 
@@ -66,7 +67,7 @@ def rank(
     duel = runner.duel
     duel.has_scores = scores is not None
     if scores is not None:
-        duel.held["first_stage_scores"][:n] = _checked_scores(scores, n)
+        duel.held["first_stage_scores"][:n] = checked_scores(scores, n, next(iter(getattr(judge, "labels", ())), None))
     runner.job.set(seed=seed, budget=budget)
     runner.run(play_and_order, runner.job)
     order = duel.held["result"][:n].tolist()
@@ -93,7 +94,7 @@ def _judge_and_size(judge: Any, n: int | None, frozen: bool | None) -> tuple[Jud
     if isinstance(judge, Batched) or callable(judge):
         if n is None:
             raise InputError("a judge that is a function needs n, the number of candidates")
-        batched = judge if isinstance(judge, Batched) else one_at_a_time(judge, frozen=False)
+        batched = judge if isinstance(judge, Batched) else one_at_a_time(warning_of_chances(judge), frozen=False)
         return batched if frozen is None else replace(batched, frozen=bool(frozen)), whole("n", n, 0, MAX_N)
     recorded = Recorded(judge)
     if recorded.margins.ndim != 2:
@@ -103,10 +104,3 @@ def _judge_and_size(judge: Any, n: int | None, frozen: bool | None) -> tuple[Jud
     if frozen is not None:
         recorded.frozen = bool(frozen)
     return recorded, whole("n", recorded.n, 0, MAX_N)
-
-
-def _checked_scores(scores: Any, n: int) -> np.ndarray:
-    values = np.asarray(scores)
-    if values.shape != (n,) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
-        raise InputError(f"scores must be {n} finite numbers, one for each candidate")
-    return values

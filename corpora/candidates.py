@@ -1,193 +1,183 @@
 """Candidate lists with their texts: what a real judge reranks."""
 
-import math
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, replace
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..errors import InputError
 from . import datasets
-from .text import JSON_SUFFIXES, as_id, field, json_records, open_text, suffix
-from .texts import ID_KEYS, read_texts, text_of
-from .trec import check_ids, read_run, trec_order
+from .columns import Source, is_path, name_of, read_columns, settled
+from .formats import bare
+from .lists import CandidateList as CandidateList
+from .lists import Listed, as_run, holds_lists, read_lists
+from .opening import holds_files
+from .records import BODIES, TITLES
+from .selves import is_the_query, own_rows
+from .texts import read_texts, text_files
+from .trec import RUN, ordered_run, read_run
 
 Selection = int | Sequence[str] | None
 
-
-@dataclass(frozen=True)
-class CandidateList:
-    """One query, in first-stage order. `doc_ids` and `scores` hold every candidate; `passages` the first `depth`."""
-
-    query_id: str
-    query: str
-    doc_ids: list[str]
-    passages: list[str]
-    scores: list[float] | None
+_TEXTS = (*TITLES, *(name for name in BODIES if name not in ("question", "doc", "document")), "doctext", "passagetext")
+_RUN_WITH_TEXT = replace(
+    RUN,
+    aliases={**RUN.aliases, "query": ("querytext", "query", "question"), **{name: (name,) for name in _TEXTS}},
+    optional=(*RUN.optional, "query", *_TEXTS),
+)
 
 
 def read_candidates(
-    source: str | Path,
-    corpus: str | Path | None = None,
-    queries_file: str | Path | None = None,
+    source: Source,
+    corpus: Source | None = None,
+    queries_file: Source | None = None,
     depth: int | None = None,
     queries: Selection = None,
     needs_text: bool = True,
 ) -> list[CandidateList]:
-    """Read candidate JSON or JSONL, a run, or an ir_datasets id that has scored documents.
+    """Read candidates with their texts, or a run in any form that `read_run` takes.
 
-    A run needs `corpus`: a BEIR folder, an ir_datasets id, or a collection file together with `queries_file`.
+    A run needs `corpus`: a BEIR folder, an ir_datasets id, or a collection together with `queries_file`.
     `queries` keeps the first so many queries, or those ids. Only the first `depth` candidates need a text.
-    A replay needs none: without `needs_text`, no corpus is read and a missing text is empty.
+    A replay needs none: without `needs_text`, a missing text is empty.
     """
     for name, count in (("depth", depth), ("queries", queries)):
         if isinstance(count, int) and count < 1:
             raise InputError(f"{name} must be at least 1, not {count}")
-    if datasets.is_id(source):
-        lists, corpus = _from_run(_in_order(datasets.run(str(source)))), corpus or source
-    elif _holds_json(source):
-        lists = _from_json(source, depth, needs_text and corpus is None)
-    elif needs_text and corpus is None:
-        raise InputError(f"{source} is a run, which holds no text: give --corpus (and --queries-file for a TSV corpus)")
-    else:
-        lists = _from_run(read_run(source))
-    chosen = _select(lists, queries, source)
+    name = name_of(source, "the run")
+    if corpus is None and is_path(source) and datasets.is_id(source) and needs_text:
+        corpus = source
+    found = read_run_or_lists(source)
+    lists = _select(listed(found, name) if isinstance(found, pd.DataFrame) else found, queries, name)
     if not needs_text:
-        return [replace(found, passages=found.passages or [""] * len(found.doc_ids[:depth])) for found in chosen]
-    return chosen if corpus is None else _with_texts(chosen, corpus, queries_file, depth)
+        return _without_texts(lists, corpus, queries_file, depth)
+    if corpus is None and isinstance(found, pd.DataFrame):
+        raise InputError(f"{name} is a run, which holds no text: give --corpus (and --queries-file for a TSV corpus)")
+    return with_texts(lists, corpus, queries_file, depth)
 
 
-def _holds_json(path: str | Path) -> bool:
-    if Path(path).is_dir():
-        raise InputError(f"{path} is a folder: give a run, and the BEIR folder as --corpus")
-    with open_text(path) as file:
-        return suffix(path) in JSON_SUFFIXES or file.read(4096).lstrip()[:1] in ("{", "[", "")
+def read_run_or_lists(source: Source) -> pd.DataFrame | list[Listed]:
+    """Lists if the source may hold texts, and otherwise what `read_run` gives."""
+    source = settled(source)
+    if is_path(source) and datasets.is_id(source):
+        return read_run(source)
+    if is_path(source) and holds_files(source) and text_files(source, of_query=True):
+        raise InputError(f"{source} holds a collection: give a run, and this as --corpus")
+    if holds_lists(source):
+        return read_lists(source)
+    columns = read_columns(source, _RUN_WITH_TEXT, "the run")
+    run, table = ordered_run(columns), columns.table
+    if not (texts := [name for name in _TEXTS if name in table.column_names]):
+        return run
+    query_ids, doc_ids = table["query_id"].to_pylist(), table["doc_id"].to_pylist()
+    hits = dict(zip(zip(query_ids, doc_ids, strict=True), table.select(texts).to_pylist(), strict=True))
+    queries: dict[str, str] = {}
+    for row, text in enumerate(table["query"].to_pylist() if "query" in table.column_names else ()):
+        is_only_an_id = text == query_ids[row] and bare(text) == text.lower().replace("_", "").replace("-", "")
+        if text and not is_only_an_id and queries.setdefault(query_ids[row], text) != text:
+            raise columns.error(row, f"query {query_ids[row]} appears again with a different text")
+    return [
+        replace(each, query=queries.get(each.query_id), hits=[hits[each.query_id, doc] for doc in each.doc_ids])
+        for each in listed(run, name_of(source, "the run"))
+    ]
 
 
-def _select(lists: Iterator[CandidateList], queries: Selection, source: str | Path) -> list[CandidateList]:
+def listed(run: pd.DataFrame, name: str) -> list[Listed]:
+    has_scores = run.attrs.get("has_scores", True)
+    return [
+        Listed(name, str(query_id), rows["doc_id"].tolist(), rows["score"].tolist() if has_scores else None)
+        for query_id, rows in run.groupby("query_id", sort=False)
+    ]
+
+
+def with_texts(
+    lists: Sequence[Listed], corpus: Source | None, queries_file: Source | None, depth: int | None
+) -> list[CandidateList]:
+    """Passages come from the corpus if there is one, and otherwise from the lists."""
+    queries = _query_texts(lists, corpus, queries_file)  # before the long read of the corpus
+    documents = None
+    if corpus is not None:
+        reach = depth and depth + 1  # a query's own document may go
+        wanted = {doc_id for each in lists for doc_id in each.doc_ids[:reach]}
+        documents = read_texts(corpus, wanted | {each.query_id for each in lists if each.query_id in each.doc_ids})
+
+    def filled(each: Listed) -> CandidateList:
+        def passage(place: int) -> str | None:
+            return each.passage(place) if documents is None else documents.get(each.doc_ids[place])
+
+        query, own = queries[each.query_id], _own_place(each)
+        own = own if own is not None and is_the_query(query, passage(own) or "") else None
+        found, places = _without(each, own, depth)
+        passages = []
+        for place in places:
+            if (text := passage(place)) is None:
+                where = each.where if corpus is None else name_of(corpus, "the corpus")
+                raise InputError(
+                    f"{where}: no text for document {each.doc_ids[place]}, a candidate of query {each.query_id}"
+                )
+            passages.append(text)
+        return replace(found, query=query, passages=passages)
+
+    candidates = [filled(each) for each in lists]
+    if {text for each in candidates for text in each.passages} == {""}:
+        raise InputError(f"{lists[0].where if corpus is None else name_of(corpus, 'the corpus')}: every text is empty")
+    return candidates
+
+
+def _select(lists: list[Listed], queries: Selection, name: str) -> list[Listed]:
     if queries is None or isinstance(queries, int):
-        chosen = list(islice(lists, queries))
+        chosen = lists[:queries]
     else:
         wanted = {queries} if isinstance(queries, str) else set(map(str, queries))
         chosen = [found for found in lists if found.query_id in wanted]
         if missing := wanted - {found.query_id for found in chosen}:
-            raise InputError(f"{source} has no query {min(missing)}")
+            raise InputError(f"{name} has no query {min(missing)}")
     if not chosen:
-        raise InputError(f"{source} holds no queries")
+        raise InputError(f"{name} holds no queries")
     return chosen
 
 
-def _in_order(run: pd.DataFrame) -> pd.DataFrame:
-    return run.iloc[trec_order(pd.factorize(run["query_id"])[0], run["score"].to_numpy(float), pa.array(run["doc_id"]))]
-
-
-def _from_run(run: pd.DataFrame) -> Iterator[CandidateList]:
-    for query_id, rows in run.groupby("query_id", sort=False):
-        scores = rows["score"].tolist() if run.attrs.get("has_scores", True) else None
-        yield CandidateList(str(query_id), "", rows["doc_id"].tolist(), [], scores)
-
-
-def _from_json(path: str | Path, depth: int | None, needs_text: bool) -> Iterator[CandidateList]:
-    seen: set[str] = set()
-    for number, (where, record) in enumerate(json_records(path), 1):
-        found = _parse_list(record, str(number), where, depth)
-        if found.query_id in seen:
-            raise InputError(f"{where}: query {found.query_id} appears twice")
-        seen.add(found.query_id)
-        if needs_text:
-            _check_texts(found, where, where)
-        yield found
-
-
-def _parse_list(record: dict[str, Any], default_id: str, where: str, depth: int | None) -> CandidateList:
-    """RankGPT: {query, hits: [{qid, docid, content}]}. rank_llm: {query: {qid, text}, candidates: [{docid, doc}]}."""
-    query, hits = record.get("query"), field(record, ("hits", "candidates", "passages"))
-    if query is None or not isinstance(hits, list):
-        raise InputError(f"{where}: expected an object with 'query' and a list of 'hits' or 'candidates'")
-    hits = [hit if isinstance(hit, dict) else {"text": hit} for hit in hits]
-    holders = [record, query if isinstance(query, dict) else {}, *hits]
-    named = {as_id(name, "qid", where) for it in holders if (name := field(it, ("qid", "query_id"))) is not None}
-    if len(named) > 1:
-        raise InputError(f"{where}: one list holds the queries {' and '.join(sorted(named)[:2])}")
-    query_id = named.pop() if named else default_id if hits else f"empty-{default_id}"
-    names = [field(hit, ID_KEYS[:-2]) for hit in hits]
-    if all(name is None for name in names):
-        names = range(1, len(hits) + 1)
-    doc_ids = [as_id(name, "a candidate's docid", where) for name in names]
-    check_ids([query_id, *doc_ids], where)
-    if len(set(doc_ids)) < len(doc_ids):
-        twice = pd.Series(doc_ids).value_counts().index[0]
-        raise InputError(f"{where}: document {twice} appears twice in query {query_id}")
-    scores, ranks = _numbers(hits, "score", where), _numbers(hits, "rank", where)
-    order = _first_stage_order(doc_ids, scores, ranks)
-    passages = [text_of(hits[i].get("doc", hits[i])) for i in order[:depth]]
-    return CandidateList(
-        query_id, text_of(query), [doc_ids[i] for i in order], passages, scores and [scores[i] for i in order]
-    )
-
-
-def _numbers(hits: list[dict[str, Any]], name: str, where: str) -> list[float] | None:
-    if all(hit.get(name) is None for hit in hits):
-        return None
-    values = []
-    for number, hit in enumerate(hits, 1):
-        try:
-            values.append(float(hit[name]))
-        except (KeyError, TypeError, ValueError):
-            values.append(math.nan)
-        if not math.isfinite(values[-1]):
-            raise InputError(f"{where}: candidate {number}'s {name} {hit.get(name)!r:.40} is not a finite number")
-    return values
-
-
-def _first_stage_order(doc_ids: list[str], scores: list[float] | None, ranks: list[float] | None) -> list[int]:
-    """By score, as for the same list saved as a run; without telling scores, by rank or as listed."""
-    if scores and len(set(scores)) > 1:
-        return trec_order(np.zeros(len(scores), int), np.array(scores), pa.array(doc_ids)).tolist()
-    return np.argsort(ranks or range(len(doc_ids)), kind="stable").tolist()
-
-
-def _with_texts(
-    lists: list[CandidateList], corpus: str | Path, queries_file: str | Path | None, depth: int | None
-) -> list[CandidateList]:
-    if queries_file is None and (Path(corpus).is_dir() or datasets.is_id(corpus)):
+def _query_texts(lists: Sequence[Listed], corpus: Source | None, queries_file: Source | None) -> dict[str, str]:
+    texts = {each.query_id: each.query_text() for each in lists}
+    unnamed = [each for each in lists if not texts[each.query_id]]
+    if unnamed and queries_file is None and corpus is not None:
+        if not (is_path(corpus) and (datasets.is_id(corpus) or text_files(corpus, of_query=True))):
+            raise InputError(f"{name_of(corpus, 'the corpus')} holds no queries: give --queries-file")
         queries_file = corpus
-    queries: dict[str, str] = {}
-    if unnamed := {found.query_id for found in lists if not found.query}:
-        if queries_file is None:
-            raise InputError(f"{corpus} holds no queries: give --queries-file")
-        queries = _texts(queries_file, "queries", unnamed)
-    lists = [replace(found, query=found.query or queries.get(found.query_id, "")) for found in lists]
-    for found in lists:  # before the long read of the corpus
-        _check_texts(replace(found, passages=[]), queries_file, corpus)
-    documents = _texts(corpus, "corpus", {doc_id for found in lists for doc_id in found.doc_ids[:depth]})
-    lists = [replace(found, passages=[documents.get(doc, "") for doc in found.doc_ids[:depth]]) for found in lists]
-    for found in lists:
-        _check_texts(found, queries_file, corpus)
-    return lists
+    if unnamed and queries_file is not None:
+        texts |= read_texts(queries_file, {each.query_id for each in unnamed}, of_query=True)
+    for each in unnamed:
+        if not texts[each.query_id]:
+            where = each.where if queries_file is None else name_of(queries_file, "the queries")
+            raise InputError(f"{where}: no text for query {each.query_id}")
+    return texts
 
 
-def _texts(source: str | Path, part: str, wanted: Set[str]) -> dict[str, str]:
-    if datasets.is_id(source):
-        return datasets.texts(str(source), part, wanted)
-    if Path(source).is_dir():
-        stems = ("corpus", "collection") if part == "corpus" else (part,)
-        names = [f"{stem}{ending}{gz}" for stem in stems for ending in (".jsonl", ".tsv") for gz in ("", ".gz")]
-        paths = [Path(source) / name for name in names if (Path(source) / name).is_file()]
-        if not paths:
-            raise InputError(f"{source} is not a BEIR folder: it has no {names[0]}")
-        source = paths[0]
-    return read_texts(source, wanted)
+def _without_texts(
+    lists: list[Listed], corpus: Source | None, queries_file: Source | None, depth: int | None
+) -> list[CandidateList]:
+    """The same candidates as with texts, which are consulted only about a document that has its query's id."""
+    suspects = [(each, place) for each in lists if (place := _own_place(each)) is not None]
+    if suspects and (corpus is not None or all(each.query_text() and each.passage(at) for each, at in suspects)):
+        checked = with_texts([each for each, _ in suspects], corpus, queries_file, 1)
+        selves = {each.query_id for each in checked if each.retrieved_itself}
+    else:
+        run = as_run(lists if suspects else [])
+        selves = set(run["query_id"][own_rows(run)])
+    candidates = []
+    for each in lists:
+        found, places = _without(each, _own_place(each) if each.query_id in selves else None, depth)
+        candidates.append(replace(found, query=each.query_text(), passages=[each.passage(at) or "" for at in places]))
+    return candidates
 
 
-def _check_texts(found: CandidateList, queries_from: str | Path | None, passages_from: str | Path) -> None:
-    if not found.query:
-        raise InputError(f"{queries_from}: no text for query {found.query_id}")
-    if "" in found.passages:
-        doc_id = found.doc_ids[found.passages.index("")]
-        raise InputError(f"{passages_from}: no text for document {doc_id}, a candidate of query {found.query_id}")
+def _own_place(each: Listed) -> int | None:
+    return each.doc_ids.index(each.query_id) if each.query_id in each.doc_ids else None
+
+
+def _without(each: Listed, own: int | None, depth: int | None) -> tuple[CandidateList, list[int]]:
+    """The list without texts and without the candidate at `own`, and where its first `depth` candidates stood."""
+    places = [place for place in range(len(each.doc_ids)) if place != own]
+    scores = each.scores and [each.scores[place] for place in places]
+    doc_ids = [each.doc_ids[place] for place in places]
+    return CandidateList(each.query_id, "", doc_ids, [], scores, own is not None), places[:depth]

@@ -1,10 +1,10 @@
 """The one reader of runs, qrels and judgements: the columns of a table, with the place that each row came from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -54,18 +54,27 @@ class Columns:
         return shard, f"{shard.unit} {self.table['line'][int(row)]}"
 
 
-def is_path(source: Any) -> bool:
+def is_path(source: Any) -> TypeGuard[str | Path]:
     return isinstance(source, str | PathLike)
+
+
+def name_of(source: Source, otherwise: str) -> str:
+    return str(source) if is_path(source) else otherwise
+
+
+def settled(source: Source) -> Source:
+    """A source that can be read twice."""
+    return list(source) if isinstance(source, Iterator) else source
 
 
 def read_columns(source: Source, form: Format, name: str = "the table") -> Columns:
     """`name` stands for a source that is not a file, in error messages."""
-    if isinstance(source, str | PathLike):
+    if is_path(source):
         shards = [_read_file(path, form) for path in files_in(source)]
     else:
         shards = [_Shard(name, _python_table(source, form, name))]
     if not any(len(shard.table) for shard in shards):
-        raise InputError(f"{source if is_path(source) else name} has no rows")
+        raise InputError(f"{name_of(source, name)} has no rows")
     shards = [shard for shard in shards if len(shard.table)]
     for shard in shards:
         if set(shard.table.column_names) != set(shards[0].table.column_names):

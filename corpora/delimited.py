@@ -161,8 +161,8 @@ def _select(path: str | Path, rows: pa.ListArray, lines: np.ndarray, layout: _La
                 raise line_error(path, lines[empty], f"{name} is missing")
         # Spreadsheets save with semicolons where the comma is the decimal mark.
         columns[name] = as_numbers(cells, layout.separator == ";") if name in form.numeric else cells
-        if name in form.numeric and name not in form.optional:
-            _refuse_numbers(path, name, form.bad_numbers(name, columns[name]), cells, lines)
+        if name in form.numeric:
+            _refuse_numbers(path, name, form.bad_numbers(name, columns[name], cells), cells, lines)
     return pa.table(columns)
 
 

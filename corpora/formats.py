@@ -1,5 +1,6 @@
 """What a kind of table holds, and the names that people give to its columns."""
 
+import functools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ pc: Any = pyarrow.compute  # its functions are generated on import, out of a typ
 
 QUERY_ID = ("queryid", "qid", "topicid", "questionid", "qno", "queryno", "topic", "query")
 DOC_ID = ("docid", "docno", "corpusid", "documentid", "passageid", "pid", "chunkid", "did", "doc", "document")
+SCORE = ("score", "sim", "similarity", "relevancescore", "similarityscore", "retrievalscore", "bm25", "bm25score")
+DISTANCE = ("distance", "dist")  # a score that is lower for the better candidate
+RANK = ("rank",)
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,18 @@ class Format:
     required: tuple[tuple[str, ...], ...]  # a header has one column of each group; only the first present is read
     headerless: Mapping[int, Mapping[str, int]]  # the columns' positions, by the number of cells in a line
     numeric: tuple[str, ...]
-    optional: tuple[str, ...] = ()  # these may have empty cells; if numeric, a cell that is no number reads as NaN
+    optional: tuple[str, ...] = ()  # these may have empty cells, which read as NaN if numeric
+    hints: tuple[str, ...] = ()  # optional and numeric, and any cell that is no number reads as NaN
     nested: tuple[str, str] | None = None  # the column that {query: {doc: value}} fills, and {query: [doc]}
     unbounded: tuple[str, ...] = ()  # numeric columns that may hold an infinity
 
-    def bad_numbers(self, name: str, values: np.ndarray) -> np.ndarray:
-        return np.isnan(values) if name in self.unbounded else ~np.isfinite(values)
+    def bad_numbers(self, name: str, values: np.ndarray, cells: pa.Array) -> np.ndarray:
+        if name in self.hints:
+            return np.zeros(0, bool)
+        bad = np.isnan(values) if name in (*self.unbounded, *self.optional) else ~np.isfinite(values)
+        if name in self.optional and bad.any():
+            bad &= pc.not_equal(cells.cast(pa.string()).fill_null(""), "").to_numpy(zero_copy_only=False)
+        return bad
 
     def positions(self, header: Iterable[Any]) -> dict[str, int] | None:
         """Where each column to be read stands, if this is a header."""
@@ -43,6 +53,7 @@ class Format:
         return {name: found[name] for name in [*wanted, *self.optional] if name in found} if all(wanted) else None
 
 
+@functools.lru_cache(1024)
 def bare(name: Any) -> str:
     """A column's name or a key, so that Doc ID, doc_id and docId are one."""
     return re.sub(r"[\W_]", "", str(name).lower())

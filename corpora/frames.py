@@ -47,11 +47,11 @@ def records_table(where: str | Path, records: Sequence[Mapping[Any, Any]], form:
     """An object for each row, one object of columns, or objects such as {query: {doc: value}}."""
     if not any(records):
         raise InputError(f"{where} is empty: expected {form.description}")
-    all_nested = all(isinstance(value, Mapping | Set | list | tuple | np.ndarray) for value in records[0].values())
-    if not all_nested:
-        return frame_table(where, pd.DataFrame(records, dtype=object), form)
-    if form.nested and not form.positions(records[0]):
+    nested = [isinstance(value, Mapping | Set | list | tuple | np.ndarray) for value in records[0].values()]
+    if form.nested and all(nested[:1]) and not form.positions(records[0]):
         return frame_table(where, _unnested(where, records, *form.nested), form)
+    if not all(nested):
+        return frame_table(where, pd.DataFrame(records, dtype=object), form)
     try:
         frame = pd.concat([pd.DataFrame(record, dtype=object) for record in records])
     except (TypeError, ValueError) as error:
@@ -88,14 +88,18 @@ def _as_arrow(column: pd.Series) -> pa.Array:
     try:
         cells = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # numbers among strings, say
-        whole = column.map(lambda cell: f"{cell:.0f}" if isinstance(cell, float) and cell.is_integer() else cell)
-        cells = pa.array(whole.astype(str), mask=column.isna().to_numpy())
+        cells = pa.array([_spelled(cell) for cell in column], mask=column.isna().to_numpy())
     return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def _spelled(cell: Any) -> str:
+    is_whole = isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53)
+    return str(int(cell) if is_whole else cell)
 
 
 def _checked(where: str | Path, columns: dict[str, pa.Array], form: Format) -> pa.Table:
     def check(name: str, bad: Any, cause: str) -> None:
-        if name not in form.optional and (rows := np.flatnonzero(bad)).size:
+        if (name in form.numeric or name not in form.optional) and (rows := np.flatnonzero(bad)).size:
             cell = columns[name][rows[0]].as_py()
             cause = "is missing" if cell in (None, "") else f"{cell!r:.40} {cause}"
             raise InputError(f"{where}, row {rows[0] + 1}: {name} {cause}")
@@ -110,7 +114,7 @@ def _checked(where: str | Path, columns: dict[str, pa.Array], form: Format) -> p
             is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
             is_number |= pa.types.is_boolean(cells.type)
             table[name] = as_numbers(cells.cast(pa.float64() if is_number else pa.string(), safe=False))
-            check(name, form.bad_numbers(name, table[name]), "is not a finite number")
+            check(name, form.bad_numbers(name, table[name], cells), "is not a finite number")
             continue
         if pa.types.is_floating(cells.type):  # what pandas makes of whole numbers beside a gap
             values = cells.to_numpy(zero_copy_only=False)

@@ -107,8 +107,3 @@ def _checked(where: str, record: Any) -> tuple[str, dict[str, Any]]:
     if not isinstance(record, dict):
         raise InputError(f"{where}: expected a JSON object, found {record!r:.40}")
     return where, record
-
-
-def field(record: dict[str, Any], names: tuple[str, ...]) -> Any:
-    """The value under the first of `names` that the object has, or None."""
-    return next((record[name] for name in names if record.get(name) is not None), None)

@@ -2,6 +2,8 @@
 
 import gzip
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,18 +14,24 @@ import pyarrow as pa
 from ..errors import InputError
 from ..outputs import atomic_path
 from . import datasets
-from .columns import DOC_ID, QUERY_ID, Columns, Format, pc, read_columns
+from .columns import Columns, Source, is_path, read_columns, settled
+from .formats import DISTANCE, DOC_ID, QUERY_ID, RANK, SCORE, Format, pc
+from .lists import as_run, holds_lists, read_lists
+from .ordering import contradiction, settle, trec_order
 
 RUN = Format(
     description="a TREC run (query_id Q0 doc_id rank score tag), or a header naming query_id, doc_id and score",
-    aliases={"query_id": QUERY_ID, "doc_id": DOC_ID, "score": ("score", "sim"), "rank": ("rank",)},
-    required=(("query_id",), ("doc_id",), ("score", "rank")),
+    aliases={"query_id": QUERY_ID, "doc_id": DOC_ID, "score": SCORE, "distance": DISTANCE, "rank": RANK},
+    required=(("query_id",), ("doc_id",), ("score", "distance", "rank")),
     headerless={
-        6: {"query_id": 0, "doc_id": 2, "score": 4},
-        5: {"query_id": 0, "doc_id": 2, "score": 4},
+        6: {"query_id": 0, "doc_id": 2, "rank": 3, "score": 4},
+        5: {"query_id": 0, "doc_id": 2, "rank": 3, "score": 4},
         3: {"query_id": 0, "doc_id": 1, "rank": 2},  # MS MARCO
     },
-    numeric=("score", "rank"),
+    numeric=("score", "distance", "rank"),
+    optional=("rank",),
+    hints=("rank",),
+    nested=("score", "rank"),
 )
 QRELS = Format(
     description="TREC qrels (query_id 0 doc_id relevance), or a header naming query_id, doc_id and relevance",
@@ -31,25 +39,33 @@ QRELS = Format(
     required=(("query_id",), ("doc_id",), ("relevance",)),
     headerless={4: {"query_id": 0, "doc_id": 2, "relevance": 3}, 3: {"query_id": 0, "doc_id": 1, "relevance": 2}},
     numeric=("relevance",),
+    nested=("relevance", "relevance"),
 )
 MAX_RELEVANCE = 1_000_000
 _ROWS_IN_CACHE = 1 << 14
 
 
-def read_run(path: str | Path) -> pd.DataFrame:
+def read_run(source: Source) -> pd.DataFrame:
     """Columns query_id, doc_id, rank (from 1) and score, with queries sorted by id and each in first-stage order.
 
-    That order is trec_eval's: the file's ranks are ignored, and equal scores put the greater doc_id first.
-    A file with ranks and no scores gets -rank as its score, and `attrs["has_scores"]` is False.
+    That order is trec_eval's: by falling score, and equal scores put the greater doc_id first. Distances are negated.
+    A run with ranks and no scores gets -rank as its score, and `attrs["has_scores"]` is False.
     """
-    columns = read_columns(path, RUN)
-    table = columns.table
-    query_ids, queries = _number_queries(table["query_id"])
-    has_scores = "score" in table.column_names
-    scores = table["score"].to_numpy() if has_scores else -_ranks(columns, queries)
+    source = settled(source)
+    if is_path(source) and datasets.is_id(source):
+        source = datasets.run(str(source))
+    return as_run(read_lists(source)) if holds_lists(source) else ordered_run(read_columns(source, RUN, "the run"))
+
+
+def ordered_run(columns: Columns) -> pd.DataFrame:
+    query_ids, queries = _number_queries(columns.table["query_id"])
+    scores, given_ranks = _scores_and_ranks(columns)
+    has_scores = scores is not None
+    if scores is None:
+        scores, given_ranks = -_ranks(columns, queries), None
     # Group by query, then sort and check a few queries at a time, which stay in the processor's cache.
     order = np.argsort(queries.astype(np.min_scalar_type(len(query_ids))), kind="stable")
-    doc_ids = table["doc_id"].cast(pa.large_string()).combine_chunks()
+    doc_ids = columns.table["doc_id"].cast(pa.large_string()).combine_chunks()
     sizes = np.bincount(queries)
     starts = np.cumsum(sizes) - sizes
     ranks, ordered_scores, query_parts, doc_parts = np.empty_like(order), np.empty_like(scores), [], []
@@ -61,8 +77,14 @@ def read_run(path: str | Path) -> pd.DataFrame:
             cause = f"document {doc_ids[first]} appears twice in query {query_ids[queries[first]]}"
             raise columns.error(second, cause, first)
         within = trec_order(numbers, scores[rows], documents)
+        rows = rows[within]
         ranks[start:stop] = np.arange(start + 1, stop + 1) - starts[numbers]
-        ordered_scores[start:stop] = scores[rows[within]]
+        ordered_scores[start:stop] = scores[rows]
+        if given_ranks is not None and (pair := contradiction(numbers, ordered_scores[start:stop], given_ranks[rows])):
+            error = partial(columns.error, rows[pair[0]], also=rows[pair[1]])
+            sign = -1 if settle(queries, scores, given_ranks, error) == "distances" else 1
+            table = columns.table.select(["line", "query_id", "doc_id"]).append_column("score", [sign * scores])
+            return ordered_run(replace(columns, table=table))
         query_parts.append(query_ids.take(numbers))
         doc_parts.append(documents.take(within))
     ids = {"query_id": pa.chunked_array(query_parts).to_pandas(), "doc_id": pa.chunked_array(doc_parts).to_pandas()}
@@ -71,11 +93,11 @@ def read_run(path: str | Path) -> pd.DataFrame:
     return frame
 
 
-def read_qrels(path: str | Path) -> pd.DataFrame:
+def read_qrels(source: Source) -> pd.DataFrame:
     """Columns query_id, doc_id and relevance, sorted by id. Negative grades are kept: trec_eval gives them no gain."""
-    if datasets.is_id(path):
-        return datasets.qrels(str(path))
-    columns = read_columns(path, QRELS)
+    if is_path(source) and datasets.is_id(source):
+        return datasets.qrels(str(source))
+    columns = read_columns(source, QRELS, "the qrels")
     grades = columns.table["relevance"].to_numpy()
     if (bad := np.flatnonzero((grades != np.round(grades)) | (abs(grades) > MAX_RELEVANCE))).size:
         raise columns.error(bad[0], f"relevance {grades[bad[0]]:g} is not a whole number up to {MAX_RELEVANCE:,}")
@@ -116,21 +138,6 @@ def check_ids(ids: Sequence[str], where: str) -> None:
             raise InputError(f"{where}: a TREC run cannot hold the id {name!r}: it is empty or has a space")
 
 
-def trec_order(queries: np.ndarray, scores: np.ndarray, doc_ids: pa.Array) -> np.ndarray:
-    """Rows by query number, then falling score, then falling doc_id. trec_eval keeps scores in single precision."""
-    with np.errstate(over="ignore"):
-        bits = (0 - scores.astype(np.float32)).view(np.int32)
-    # One integer key that sorts as (query, -score) does: a stable sort of it is nearly free on a sorted file.
-    keys = (queries.astype(np.int64) << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    same = keys[1:] == keys[:-1]
-    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    ties = pa.table({"key": keys[tied], "doc_id": doc_ids.take(order[tied])})
-    order[tied] = order[tied][pc.sort_indices(ties, [("key", "ascending"), ("doc_id", "descending")]).to_numpy()]
-    return order
-
-
 def _number_queries(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     """The distinct ids in natural order (9 before 10), so that the order of lines never matters, and each row's."""
     encoded = column.dictionary_encode().combine_chunks()
@@ -139,9 +146,23 @@ def _number_queries(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
     return ids.take(order).cast(pa.large_string()), np.argsort(order).astype(np.int32)[encoded.indices.to_numpy()]
 
 
+def _scores_and_ranks(columns: Columns) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Each as the run gives it, or None. Scores that are all the same say less than ranks that are not."""
+    names = columns.table.column_names
+    scores, distances, ranks = (
+        columns.table[name].to_numpy() if name in names else None for name in ("score", "distance", "rank")
+    )
+    scores = scores if distances is None else -distances
+    if scores is not None and ranks is not None and (scores[0] == scores).all() and np.ptp(ranks) > 0:
+        return None, ranks
+    return scores, ranks
+
+
 def _ranks(columns: Columns, queries: np.ndarray) -> np.ndarray:
     ranks = columns.table["rank"].to_numpy()
-    if not columns.has_header:
+    if (bad := np.flatnonzero(~np.isfinite(ranks))).size:
+        raise columns.error(bad[0], "the rank is missing, or is not a finite number")
+    if not columns.has_header and "score" not in columns.table.column_names:
         expected = pd.Series(queries).groupby(queries).cumcount().to_numpy() + min(ranks[0], 1)
         if (bad := np.flatnonzero((ranks != expected) | (ranks != np.round(abs(ranks))))).size:
             cause = "the third column may be a rank or a score: add the header 'query_id doc_id rank' or '... score'"

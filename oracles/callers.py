@@ -12,6 +12,7 @@ import numpy as np
 from ..errors import InputError, JudgeError
 from ..native.kernels import Callback, address_of, kernel
 from ..native.structs import Floats, Struct, struct
+from .matrices import read_matrices
 from .state import Duel, shown_in
 
 
@@ -33,27 +34,14 @@ def _answer_recorded(s: Duel, model: _Matrices) -> None:
 
 
 class Recorded:
-    """Margins indexed [first, second], or [query, first, second]. Booleans say whether the first shown wins."""
+    """Margins indexed [first, second], or [query, first, second]. Verdicts and probabilities are read as such."""
 
     frozen = True
 
-    def __init__(self, matrix: Any) -> None:
-        try:
-            given = np.asarray(matrix)
-        except ValueError:
-            raise InputError("a judge's matrix must be square, but its rows differ in length") from None
-        if given.shape == (0,):
-            given = given.reshape(0, 0)
-        if given.dtype.kind not in "biuf" or given.ndim not in (2, 3) or given.shape[-1] != given.shape[-2]:
-            raise InputError(f"a judge's matrix must be square and hold numbers, not {given.dtype} {given.shape}")
-        self.has_margins = given.dtype.kind != "b"
-        self.margins = np.ascontiguousarray(given if self.has_margins else 2.0 * given - 1, dtype=np.float64)
-        self.n: int = given.shape[-1]
-        missing = np.isnan(self.margins)
-        if missing.any():
-            missing &= ~np.eye(self.n, dtype=bool)  # nobody meets itself
-            if missing.any():
-                raise JudgeError(f"the judge's margin at {np.argwhere(missing)[0].tolist()} is NaN")
+    def __init__(self, matrix: Any, as_margins: bool = False) -> None:
+        read = read_matrices(matrix, as_margins)
+        self.margins, self.has_margins, self.labels = read.margins, read.has_margins, read.labels
+        self.n: int = self.margins.shape[-1]
 
     def check_covers(self, n: int, queries: int) -> None:
         if self.n < n:

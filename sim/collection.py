@@ -3,12 +3,15 @@
 import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..corpora.trec import read_qrels, read_run
+from ..corpora.columns import Source, is_path
+from ..corpora.judged import read_judged_run
+from ..corpora.trec import read_qrels
 from ..errors import InputError
 from ..limits import MAX_RELEVANCE
 from ..native.kernels import address_of, kernel
@@ -45,8 +48,9 @@ def _take_query(query: Query, lists: _Lists) -> None:
 class Collection:
     """The queries that a run and qrels share. An unjudged candidate counts as not relevant, as in trec_eval."""
 
-    def __init__(self, run: pd.DataFrame, qrels: pd.DataFrame, name: str = "the run") -> None:
+    def __init__(self, run: pd.DataFrame, qrels: pd.DataFrame, name: str = "the run", selves: int = 0) -> None:
         self.run, self.qrels, self.name = run, qrels, name
+        self.selves = selves  # candidates that were left out of the run for being their own query
         if np.any(qrels["relevance"] > MAX_RELEVANCE):
             raise InputError(f"the qrels hold a relevance above the limit of {MAX_RELEVANCE:,}")
         codes, retrieved = pd.factorize(run["query_id"], sort=True)
@@ -66,6 +70,11 @@ class Collection:
         self.doc_ids = lists["doc_id"]
         self.scores = lists["score"].to_numpy(float)
         self.has_scores = bool(run.attrs.get("has_scores", True) and np.isfinite(self.scores).all())
+        # In characters, or None without texts. Passages' go as `doc_ids` do, with -1 for a text that was not read.
+        self.passage_lengths = self.query_lengths = None
+        if "passage_length" in lists:
+            self.passage_lengths = lists["passage_length"].fillna(-1).to_numpy(np.int32)
+            self.query_lengths = lists["query_length"].fillna(-1).to_numpy(np.int32)[self.starts[:-1]]
 
         self._relevant = relevant = qrels[qrels["relevance"] > 0]
         self.relevance = np.zeros(len(lists))
@@ -89,12 +98,19 @@ class Collection:
             "of the qrels for having no candidates in the run": self.unretrieved_queries,
         }
         parts = [f"{count:,} {'query' if count == 1 else 'queries'} {why}" for why, count in reasons.items() if count]
+        if self.selves:
+            whose = f"{self.selves:,} {'query' if self.selves == 1 else 'queries'}"
+            parts.append(f"the query itself from the candidates of {whose}, as BEIR does")
         return f"Left out {', and '.join(parts)}." if parts else ""
 
     def only(self, query_ids: Iterable[str]) -> "Collection":
         wanted = list(query_ids)
         run, qrels = (frame.loc[frame["query_id"].isin(wanted)] for frame in (self.run, self.qrels))
         return Collection(run, qrels, self.name)
+
+    def candidates(self, n: int) -> list[list[str]]:
+        """Each query's first n document ids."""
+        return [self.doc_ids.iloc[start : min(stop, start + n)].tolist() for start, stop in pairwise(self.starts)]
 
     @functools.cached_property
     def _grades(self) -> dict[str, dict[str, float]]:
@@ -133,6 +149,28 @@ class Collection:
         )
 
 
-def load_world(run: str | Path, qrels: str | Path) -> Collection:
-    """A TREC run and its qrels, for `simulate(world=...)`. `left_out` says which queries do not count."""
-    return Collection(read_run(run), read_qrels(qrels), Path(run).name)
+def load_world(
+    run: Source,
+    qrels: Source,
+    corpus: Source | None = None,
+    queries_file: Source | None = None,
+    depth: int | None = None,
+    name: str | None = None,
+) -> Collection:
+    """A run, or candidates with text, and their qrels, for `simulate(world=...)`. `left_out` says what does not count.
+
+    Where there are texts, in the candidates or in `corpus` and `queries_file` as `read_candidates` takes them, the
+    world keeps their lengths: those of each query's first `depth` candidates.
+    """
+    name = name or (Path(run).name if is_path(run) else "the run")
+    judged = read_qrels(qrels)
+    frame, selves = read_judged_run(run, judged, corpus, queries_file, depth, name)
+    world = Collection(frame, judged, name, selves)
+    if not world.relevance.any() and frame.merge(judged, on=["query_id", "doc_id"]).empty:
+        query_id = world.query_ids[0]
+        ours, theirs = (table["doc_id"][table["query_id"] == query_id].head(2).tolist() for table in (frame, judged))
+        raise InputError(
+            f"{name} and its qrels share queries but no document: "
+            f"for query {query_id} the run has ids such as {ours}, the qrels such as {theirs}"
+        )
+    return world

@@ -1,11 +1,12 @@
-import gzip
 import json
 import random
 import tracemalloc
+from functools import partial
 
 import ir_measures
 import pandas as pd
 import pytest
+from saving import save_in
 
 from duelrank import InputError
 from duelrank.corpora import delimited
@@ -37,13 +38,7 @@ HABITS = {
 
 @pytest.fixture
 def save(tmp_path):
-    def save(content, name="file.txt"):
-        raw = content if isinstance(content, bytes) else content.encode()
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(gzip.compress(raw) if name.endswith(".gz") else raw)
-        return tmp_path / name
-
-    return save
+    return partial(save_in, tmp_path)
 
 
 @pytest.fixture(params=[1 << 20, 5], ids=["one block", "many blocks"])
@@ -125,7 +120,7 @@ def test_ties_are_ordered_as_trec_eval_orders_them(save):
         (read_judgements, JUDGEMENTS + '9\ta\tb\t"1\n9\ta\tb\t1\n', "line 4: unbalanced quotes"),
         (read_judgements, JUDGEMENTS + "Total\t1\t2\t3\n", "line 4: .*totals"),
         (read_judgements, "query_id,first,second,margin\n9,a,b,1,5\n", "line 2: expected 4 columns, found 5"),
-        (read_judgements, "query_id,first,second,winner\n9,a,b,a\n", "line 2: winner 'a' is not one of"),
+        (read_judgements, "query_id,first,second,winner\n9,a,b,c\n", "line 2: winner 'c' is not"),
         (read_judgements, "qid,first,second,margin,time\n9,a,b,1,01/02/2026\n", "line 2: cannot read the time"),
         (read_judgements, "query_id,first,second,margin\n", "no rows"),
     ],
@@ -208,9 +203,9 @@ def test_candidate_json(save, record):
 @pytest.mark.parametrize(
     ("hits", "message"),
     [
-        ([{"docid": "a", "content": " "}], "line 2: no text for document a"),
+        ([{"docid": "a", "qid": 8}], "line 2: no text for document a"),
+        ([{"docid": "a", "content": "x"}], "line 2: this query has no id"),
         ([{"docid": "a", "content": "x"}] * 2, "line 2: document a appears twice"),
-        ([{"docid": "a b", "content": "x"}], "has a space"),
         ([{"docid": "a", "content": "x", "score": float("nan")}], "score nan is not a finite number"),
         ([{"docid": "a", "content": "x", "qid": 9}], "line 2: query 9 appears twice"),
         (None, "line 2: expected an object"),
