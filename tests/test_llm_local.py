@@ -214,6 +214,11 @@ def test_thinking_is_off(chat, monkeypatch, opening):
     assert chat.tokenizer.decode(chat.encode(Prompt("q", "a", "b"))).endswith("</think>\n\nPassage")
 
 
+def test_a_chat_template_states_the_same_date_every_day(chat, monkeypatch):
+    monkeypatch.setattr(chat.tokenizer, "chat_template", '{{ strftime_now("%d %b %Y") }} {{ messages[0].content }}')
+    assert chat.tokenizer.decode(chat.encode(Prompt("q", "a", "b"))).startswith("01 Jan 2025 ")
+
+
 @pytest.mark.parametrize(
     "options, message",
     [

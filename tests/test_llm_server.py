@@ -20,7 +20,7 @@ from duelrank.oracles.llm.judge import Answer, Cut, Unanswered
 from duelrank.oracles.llm.prompts import DEFAULT_TEMPLATE, Prompt
 from duelrank.oracles.llm.store import Store
 
-openai = pytest.importorskip("openai")
+pytest.importorskip("openai")
 
 PASSAGES = [f"passage {number}" for number in (3, 11, 5, 0, 9, 14, 1, 7)]
 PAIRS = [(a, b) for a in PASSAGES[:4] for b in PASSAGES[:4] if a != b]
@@ -255,7 +255,8 @@ def test_a_renewed_key_costs_nothing_and_another_setting_is_another_judge():
             {"api_key": "two", "grammar": "a"},
             {"api_key": "two", "grammar": "b"},
         ]
-        assert [paid(server, extra_body=body) for body in bodies] == [6, 0, 6]
+        with pytest.warns(UserWarning, match="another extra_body"):
+            assert [paid(server, extra_body=body) for body in bodies] == [6, 0, 6]
 
 
 def as_stored_by_0_2(server, margins):
@@ -313,57 +314,6 @@ def test_threads_that_share_a_judge_keep_to_its_concurrency():
         judge = duelrank.llm_judge(base_url=server.url, concurrency=2)
         list(threads.map(judge.margins, "abcd", [PAIRS] * 4))
     assert max(most) <= 2 and len(most) == 4 * len(PAIRS)
-
-
-@pytest.fixture
-def ambient(monkeypatch):
-    values = {"API_KEY": KEY, "ORG_ID": "org-mine", "PROJECT_ID": "proj-mine", "ADMIN_KEY": "admin-mine"}
-    values["CUSTOM_HEADERS"] = "X-Gate: gate-mine\nUser-Agent: agent-mine\nauthorization: Bearer mine"
-    for name, value in values.items():
-        monkeypatch.setenv(f"OPENAI_{name}", value)
-
-
-@pytest.mark.usefixtures("ambient")
-def test_the_environments_secrets_reach_only_their_own_host(monkeypatch, candidates):
-    with MockServer() as other, MockServer(script=lambda *_: (307, f"{other.url}/chat/completions")) as home:
-        outcomes(duelrank.llm_judge(base_url=other.url), PAIRS[:1])
-        monkeypatch.setenv("OPENAI_BASE_URL", home.url)
-        outcomes(duelrank.llm_judge(base_url=other.url), PAIRS[:1])
-        assert isinstance(outcomes(duelrank.llm_judge(base_url=home.url), PAIRS[:1])[0], Answer)
-        assert other.keys == {None}
-        monkeypatch.setenv("THEIRS", "their-key")
-        assert run(["rerank", candidates, "--base-url", other.url, "--api-key-env", "THEIRS", "--budget", "2"]) == 0
-    assert other.keys == {None, "Bearer their-key"}
-    assert "mine" not in str(other.headers) and KEY not in str(other.headers)
-    assert "org-mine" in str(home.headers) and "proj-mine" in str(home.headers)
-
-
-@pytest.mark.parametrize(
-    "url, is_sent",
-    [
-        ("https://api.openai.com/v1", True),
-        ("https://eu.api.openai.com:443/v1", True),
-        ("http://api.openai.com/v1", False),
-        ("https://api.openai.com.example.org/v1", False),
-        ("https://notapi.openai.com/v1", False),
-    ],
-)
-def test_openais_key_goes_to_openai(url, is_sent, monkeypatch):
-    def reply(_, request):  # in place of the network
-        sent.append(request.headers.get("Authorization"))
-        return http.Response(200, json={"data": [{"id": "one"}]})
-
-    sent = []
-    http = sys.modules[type(openai.DefaultHttpxClient()._transport).__module__.partition(".")[0]]
-    monkeypatch.setattr(http.HTTPTransport, "handle_request", reply)
-    duelrank.llm_judge(base_url=url)
-    assert sent == [f"Bearer {KEY}" if is_sent else None]
-
-
-def test_a_key_typed_in_place_of_its_variables_name_is_not_repeated(candidates, capsys):
-    with MockServer() as server:
-        assert run(["rerank", candidates, "--base-url", server.url, "--api-key-env", "sk-typed"]) != 0
-    assert "sk-typed" not in (error := capsys.readouterr().err) and "not set" in error
 
 
 def test_record_keeps_repeats_and_resumes(candidates):

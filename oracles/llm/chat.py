@@ -18,6 +18,7 @@ UNSTATED_CONTEXT = 2048
 TOKENS_A_PASS = 32768  # bounds the memory that a batch of long prompts takes
 _THOUGHT = r"(?:<[^<>]*(?i:think|thought)[^<>]*>|\[/?THINK\])"
 _NO_THOUGHT = re.compile(rf"{_THOUGHT}\s*{_THOUGHT}|</think>|<\|channel>thought\s*<channel\|>|\s")
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _FIXED_DAY = datetime(2025, 1, 1)  # some chat templates state today's date, which would change the answers daily
 
 
@@ -61,13 +62,14 @@ class ChatJudge(LocalJudge):
         return text + "</think>\n\n" if re.search(r"<think>\s*\Z", text) else text  # it has no switch for thinking
 
     def _render(self, *turns: str) -> str:
+        template = _TODAY.sub(lambda call: repr(_FIXED_DAY.strftime(call[2])), self.tokenizer.get_chat_template())
         try:
             return self.tokenizer.apply_chat_template(
                 [{"role": role, "content": text} for role, text in zip(("user", "assistant"), turns, strict=False)],
                 tokenize=False,
                 add_generation_prompt=len(turns) == 1,
                 enable_thinking=False,
-                strftime_now=_FIXED_DAY.strftime,
+                chat_template=template,
             )
         except TemplateError as error:
             raise InputError(f"the chat template of {self.model} fails: {error}") from error

@@ -24,7 +24,9 @@ _DECLARED = re.compile(r"[*_\"']*(?: *[.!)\n]|\W*$|,? because)")
 _HEADING = re.compile(r"[*_\"']*\s*[:(]")
 _CHOOSING = re.compile(r"\b(?:relevant|answer|output|choose|choice|pick|select|prefer|better|best|winner|say)\b", re.I)
 _NEGATIVE = r"(?:\b(?:neither|no|not|less|least|irrelevant|unrelated|off.topic)\b|n['\u2019]t)"
-_DOUBTFUL = re.compile(rf"{_NEGATIVE}|\b(?:both|equally|than|over|whether|if|which|let|need|first)\b", re.IGNORECASE)
+_DOUBTFUL = re.compile(rf"{_NEGATIVE}|\b(?:both|equally|than|over|whether|if|let|need|first)\b", re.IGNORECASE)
+_MUSING = re.compile(r"\w[.?]\s|\b(?:which|what|maybe|perhaps|hmm|okay|wait|user|so)\b", re.IGNORECASE)
+_WAVERING = re.compile(r"\b(?:but|however|wait|maybe)\b", re.IGNORECASE)
 _DISMISSED = re.compile(rf"\W*(?:(?:it|this|passage|is|does|relevance)\W*)*{_NEGATIVE}", re.IGNORECASE)
 
 
@@ -73,9 +75,11 @@ def find_label(text: str, cut_off: bool = False) -> int | None:
     if _DOUBTFUL.search(before) or _DISMISSED.match(after) or any(_PRAISED.match(after, each.end()) for each in rivals):
         return None
     introduced = any(map(str.isalpha, before))
-    if _PRAISED.match(after):
+    if cut_off and (_MUSING.search(before) or _WAVERING.search(after)):
+        chosen = False
+    elif _PRAISED.match(after):
         chosen = True
-    elif introduced and not _CHOOSING.search(before):
+    elif cut_off and introduced and not (after and _CHOOSING.search(before)):
         chosen = False
     elif _HEADING.match(after) and not introduced:  # it may head the first of two assessments
         chosen = not (cut_off or rivals or re.search(rf"{_NEGATIVE}|\n\W*[AB]\W", after, re.IGNORECASE))

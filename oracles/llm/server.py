@@ -101,11 +101,8 @@ class ServerJudge(CuttingJudge):
             return reason
         if identity["margins"] == self.has_margins:
             return None
-        if self._gives_margins is None:
-            return "verdicts only, which are used if the server's first replies have no log-probabilities"
-        return (
-            "verdicts only, and this run has margins" if self.has_margins else "margins, and this run has verdicts only"
-        )
+        unless = " (unless its first replies show that it has no more to give)" if self._gives_margins is None else ""
+        return f"this server when it gave {'verdicts only' if self.has_margins else 'margins'}{unless}"
 
     def _cut(self, text: str, tokens: int, asked: bool) -> Piece:
         start = well_formed(text[: tokens * CHARACTERS_A_TOKEN])
