@@ -63,7 +63,8 @@ def simulate(
         if (trust := fitted_trust(resolve_algorithm(spec), resolved)) is not None:
             print(f"{spec} uses the fit's trust of {trust:.3g}.")
 
-    table = simulate(**settings | {"judge": resolved}, threads=threads)
+    settings["judge"] = resolved
+    table = simulate(**settings, threads=threads)
     print(format_curves(table, settings["cutoff"]), flush=True)
     if output:
         from ..paper_figs.curves import curves_figure

@@ -49,6 +49,7 @@ def measure(case: Case) -> Tables:
             spec = join_spec("pac", {"m": m, "anchors": count, "placement": placement})
             settings.append(case.setting(spec, oracle, as_published=published, **there))
 
+    tolerance = options["tolerance"] / 100
     curves, results, best, tuned = case.run(settings), [], [], []
     for quality, noise in conditions:
         ceilings = np.stack([next(curves).by_group() for _ in ms], axis=1)
@@ -58,8 +59,8 @@ def measure(case: Case) -> Tables:
             for (count, placement), own in zip(designs, family, strict=True):
                 design = labels | {"anchors": count, "placement": placement, "trials": own[0].setting.trials}
                 results.append(pd.DataFrame(design | _losses(own, ceilings, ms)))
-                best += [design | row for row in _best_m(own, ms, options["tolerance"] / 100)]
-            tuned += [labels | row for row in _best_design([curve for own in family for curve in own], ms)]
+                best += [design | row for row in _best_m(own, ms, tolerance)]
+            tuned += [labels | row for row in _best_design([curve for own in family for curve in own], ms, tolerance)]
     return {
         "results": pd.concat(results, ignore_index=True),
         "best": _with_holm(pd.DataFrame(best), ["anchors", "placement"]),
@@ -102,7 +103,7 @@ def _losses(curves: Sequence[Curve], ceilings: np.ndarray, ms: list[int]) -> dic
 def _best_m(curves: Sequence[Curve], ms: list[int], tolerance: float) -> list[dict[str, Any]]:
     gains, rows = _stacked(curves, "gain"), []
     for at, budget in enumerate(curves[0].setting.budgets):
-        best, behind = _against_paper(gains[:, :, at], ms, curves[0].weights)
+        best, behind = _against_paper(gains[:, :, at], ms, curves[0].weights, tolerance)
         if best is None:
             best_m = with_ends("m", np.nan, np.nan, np.nan)
             verdict = NO_HELP if behind["gain"] <= 0 or behind["gain_high"] < tolerance else UNPROVEN
@@ -115,23 +116,25 @@ def _best_m(curves: Sequence[Curve], ms: list[int], tolerance: float) -> list[di
     return rows
 
 
-def _best_design(curves: Sequence[Curve], ms: list[int]) -> list[dict[str, Any]]:
+def _best_design(curves: Sequence[Curve], ms: list[int], tolerance: float) -> list[dict[str, Any]]:
     """The best m, anchors and placement together, against the paper's, whose design comes first."""
     gains, rows = _stacked(curves, "gain"), []
     for at, budget in enumerate(curves[0].setting.budgets):
-        best, behind = _against_paper(gains[:, :, at], ms, curves[0].weights)
+        best, behind = _against_paper(gains[:, :, at], ms, curves[0].weights, tolerance)
         options = curves[best or 0].setting.algorithm.options
         rows.append({"budget": budget, **(dict.fromkeys(options, np.nan) if best is None else options), **behind})
     return rows
 
 
-def _against_paper(gains: np.ndarray, ms: list[int], weights: np.ndarray) -> tuple[int | None, dict[str, float]]:
-    """There is no best unless one beats the first stage: else the winner would be whichever does least."""
+def _against_paper(
+    gains: np.ndarray, ms: list[int], weights: np.ndarray, tolerance: float
+) -> tuple[int | None, dict[str, float]]:
+    """There is no best unless one clearly beats the first stage: else the winner would be whichever does least."""
     found, paper = estimate(gains, weights), ms.index(PAPER_M)
     means, half = found.mean.round(12), found.half_width(1 - ALPHA / gains.shape[1])
     row = with_ends("gain", means.max(), (means - half).max(), (means + half).max()) | {"paper_gain": means[paper]}
     names = ("shortfall", "shortfall_low", "shortfall_high", "p_value")
-    if row["gain_low"] <= 0:
+    if row["gain_low"] <= 0 or row["gain_high"] < tolerance:
         return None, row | dict.fromkeys(names, np.nan)
     return int(means.argmax()), row | dict(zip(names, shortfall(gains, paper, weights), strict=True))
 

@@ -32,7 +32,7 @@ def report(tables: Tables, case: Case) -> str:
         "## Findings",
         f"m = {PAPER_M} is called defensible where the whole interval of its shortfall from the best m is under "
         f"{in_points(tolerance)}, and not defensible where it is all above. No m is called best unless one is "
-        "shown to beat the first stage. Anchors are the paper's "
+        "shown to beat the first stage, and may do so by that much. Anchors are the paper's "
         f"({paper['anchors']}, spread over all n) unless stated.",
         "\n".join(f"- {line}" for line in findings),
         "## The best m for each budget",
@@ -64,7 +64,7 @@ def report(tables: Tables, case: Case) -> str:
         ),
         f"## The best m by judge noise and first-stage quality ({oracle})",
         f"Both are multiples of the given ones. A star marks where m = {PAPER_M} is not defensible, and "
-        "none where no m is shown to beat the first stage." + fixed_axes(everywhere["noise"], everywhere["quality"]),
+        "none where no m is called best." + fixed_axes(everywhere["noise"], everywhere["quality"]),
         _by_condition(rows_where(everywhere, oracle=oracle)),
     ]
     return "\n\n".join(parts)

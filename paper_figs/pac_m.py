@@ -17,7 +17,7 @@ from .curves import shared_legend
 from .style import MARKERS, headline, new_figure, theme
 
 _LOSSES = {"pool_loss": "the pool excluded", "selection_loss": "selection missed", "ordering_loss": "ordering lost"}
-_NO_GAIN = "PAC is not shown to beat the first stage, whatever m"
+_NO_GAIN = "PAC is not shown to help, whatever m"
 _GAIN = "Gain over the first stage\n(NDCG points, 95% interval)"
 
 

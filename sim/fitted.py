@@ -32,7 +32,7 @@ class _Trusting(Configured):
 
 
 def _trusting(algorithm: Configured, trust: float) -> Configured:
-    return _Trusting(**vars(algorithm) | {"options": {**algorithm.options, "trust": trust}})
+    return replace(_Trusting(**vars(algorithm)), options={**algorithm.options, "trust": trust})
 
 
 def fitted_trust(algorithm: Configured, judge: Judge) -> float | None:

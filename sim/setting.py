@@ -1,5 +1,6 @@
 """Everything that decides one curve, checked."""
 
+import copy
 import itertools
 import math
 from collections.abc import Iterable
@@ -13,7 +14,9 @@ from ..errors import InputError
 from ..limits import MAX_BUDGET, MAX_BUDGETS, MAX_CELLS, MAX_K, MAX_N, MAX_SEED, MAX_TRIALS, whole
 from ..oracles.callers import Recorded
 from ..oracles.judges import Judge, resolve_judge, resolve_oracle
+from ..oracles.matrices import in_order_of
 from ..oracles.state import NO_BUDGET
+from .collection import Collection
 from .fitted import suited_to
 from .worlds import World, resolve_world
 
@@ -67,6 +70,9 @@ def make_setting(
     configured = algorithm if isinstance(algorithm, Configured) else resolve_algorithm(algorithm, as_published)
     judge, world = resolve_judge(judge), resolve_world(world)
     n, k = whole("n", n, 0, MAX_N), whole("k", k, 1, MAX_K)
+    if isinstance(judge, Recorded) and judge.labels and isinstance(world, Collection):
+        judge = copy.copy(judge)  # its rows go by document id, and each query has its own
+        judge.margins, judge.labels, judge.n = in_order_of(judge.margins, judge.labels, world.candidates(n), n), [], n
     if isinstance(judge, Recorded):
         judge.check_covers(n, world.query_count)
     # Every query of a collection gets at least one trial.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES, Configured, resolve_algorithm
 from ..errors import InputError
-from ..oracles.judges import Judge, resolve_judge
+from ..oracles.judges import resolve_judge
 from .engine import Backend, run_settings
 from .setting import PAPER_BUDGETS, checked_budgets, make_setting
 
@@ -44,13 +44,13 @@ def simulate(
     ]
     distinct = {(each.algorithm.spec, each.algorithm.algorithm.kernel, each.oracle): each for each in settings}
 
-    def measure(judge: Judge) -> pd.DataFrame:
-        curves = run_settings([replace(each, judge=judge) for each in distinct.values()], threads, backend, progress)
+    def measure(**changes: Any) -> pd.DataFrame:
+        curves = run_settings([replace(each, **changes) for each in distinct.values()], threads, backend, progress)
         return pd.concat([curve.table() for curve in curves], ignore_index=True)
 
-    table = measure(judge)
+    table = measure()
     if extremes := getattr(judge, "extremes", ()):
-        ndcg = [table["ndcg"], *(measure(other)["ndcg"] for other in extremes)]
+        ndcg = [table["ndcg"], *(measure(judge=other)["ndcg"] for other in extremes)]
         return table.assign(ndcg_least=np.min(ndcg, axis=0), ndcg_most=np.max(ndcg, axis=0))
     return table
 

@@ -1,5 +1,7 @@
 """What a design cannot show is not called identified, and what it can show comes out right."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +132,19 @@ def test_battle_tables_give_the_order_of_the_models(tmp_path):
         for source in (table, tmp_path / "battles.csv"):
             strengths = fit_design(read_design(source), profile=False).strengths
             assert strengths.sort_values("strength")["doc_id"].tolist() == names[::-1].tolist()
+
+
+def test_a_run_and_qrels_serve_as_dataframes_json_or_parquet(sample, tmp_path):
+    table, (run, qrels) = sample
+    run = run.assign(score=-run["rank"])
+    run.to_parquet(tmp_path / "run.parquet")
+    nested = {
+        query: dict(zip(own["doc_id"], own["relevance"], strict=True)) for query, own in qrels.groupby("query_id")
+    }
+    (tmp_path / "qrels.json").write_text(json.dumps(nested))
+    worlds = duelrank.load_world(run, qrels), duelrank.load_world(tmp_path / "run.parquet", tmp_path / "qrels.json")
+    fits = [fit_design(read_design(table, world), FROZEN, profile=False) for world in worlds]
+    assert fits[0] == fits[1] and fits[0].intervals["signal"][0] < 1 < fits[0].intervals["signal"][1]
+    small = {"oracles": "one-way", "trials": 40, "progress": False, "threads": 1}
+    first, second = (duelrank.advise(4, 2, 4, world=world, **small).tables["results"] for world in worlds)
+    assert first.equals(second)

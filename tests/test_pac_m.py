@@ -89,6 +89,11 @@ def test_no_m_is_crowned_for_returning_the_first_stage():
     assert len(result.figures()) == 4
 
 
+def test_a_gain_within_the_tolerance_crowns_no_m():
+    (best,) = records(planted([1], tolerance=50).tables["best"], budget=math.inf, **PAPER)
+    assert best.gain == pytest.approx(1 - 1 / math.log2(3)) and math.isnan(best.m)
+
+
 def test_pac_may_help_at_one_budget_and_not_at_another():
     result = planted([4], budgets=[1])
     rows = records(result.tables["best"], mode="as published", placement="spread")

@@ -25,7 +25,7 @@ from duelrank.sim.trials import run_shard
 def files(tmp_path):
     """Lists of differing length, tied scores, negative grades, missed documents, and queries on one side only."""
     rng = np.random.default_rng(0)
-    run = [f"q{q} Q0 d{d} {d} {rng.integers(9)} x" for q in range(12) for d in range(1 + 3 * q)]
+    run = [f"q{q} Q0 d{d} 0 {rng.integers(9)} x" for q in range(12) for d in range(1 + 3 * q)]
     qrels = [f"q{q} 0 d{d} {rng.integers(-1, 4) * (q != 5)}" for q in range(2, 13) for d in range(0, 50, 2)]
     (tmp_path / "run").write_text("\n".join(run))
     (tmp_path / "qrels").write_text("\n".join(qrels))

@@ -60,7 +60,6 @@ def fit_design(design: Design, fixed: Mapping[str, float] | None = None, profile
     found = identify(design, fixed)
     result = estimate(design, found.held, "order" in found.open_splits and "cycles" not in found.held, profile)
     if np.abs(result.intervals.get("weak_bias", 0)).max() > 0.99 * MAX_WEAK_BIAS:
-        found.unbounded.append("weak_bias")
         found.report(["weak_bias"], "the likelihood sets it no limit", "record more candidates and queries")
     trusted = not any("trust" in gap.parameters for gap in found.unidentified)
     if not result.converged:
