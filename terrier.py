@@ -73,7 +73,7 @@ class Reranker(pt.Transformer):
         query_id, doc_ids = str(rows["qid"].iloc[0]), rows["docno"].astype(str).tolist()
         if len(set(doc_ids)) < len(doc_ids):
             raise InputError(f"document {pd.Series(doc_ids).mode()[0]} appears twice in query {query_id}")
-        if needs_text and rows["query"].nunique(dropna=False) > 1:
+        if needs_text and len(rows["query"].unique()) > 1:
             raise InputError(f"query {query_id} has several texts: give each query a qid of its own")
         n = min(whole("n", self.n, 1, MAX_N), len(rows))
         query, passages = (rows["query"].iloc[0], rows[self.text_field].tolist()[:n]) if needs_text else ("", [""] * n)

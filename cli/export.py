@@ -18,7 +18,7 @@ def export(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write a store's judgements as a table of ids and numbers."""
-    from ..corpora.judgements import write_judgements
+    from ..corpora.judgements import count_unanswered, write_judgements
     from ..corpora.opening import holds_files, suffix
     from ..corpora.text import JSON_SUFFIXES
     from ..oracles.llm.store import Store, is_store
@@ -34,7 +34,7 @@ def export(
     with Store(store, reading=True) as kept:
         table = kept.prompts(judge)
     write_judgements(table, file)
-    unanswered = table["unanswered"].ne("").sum() if "unanswered" in table else 0
+    unanswered = count_unanswered(table)
     print(f"{len(table) - unanswered:,} judgements of {table['query_id'].nunique():,} queries are in {file}")
     if unanswered:
         print(f"So are {unanswered:,} prompts that went unanswered, each with its reason and no reply")

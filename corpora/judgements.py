@@ -22,7 +22,6 @@ _ALIASES = {
     "second": ("second",),
     "shown": ("shown",),
     "margin": ("margin",),
-    "margin_as_written": ("margin",),
     "scores": ("scores",),
     "winner": ("winner",),
     "unanswered": ("unanswered",),
@@ -71,7 +70,7 @@ def read_prompts(source: Source) -> pd.DataFrame:
     of 1 among zeros; on one candidate, 1 or -1. `unanswered` says why a prompt has no reply. Such rows have no margin.
     """
     if isinstance(source, pd.DataFrame) and "margin" in source and pd.api.types.is_bool_dtype(source["margin"]):
-        source = source.assign(winner=source["margin"].map({True: "first", False: "second"})).drop(columns="margin")
+        source = source.assign(winner=np.where(source["margin"].astype(bool), "first", "second")).drop(columns="margin")
     columns = read_columns(source, JUDGEMENTS, "the judgements")
     table, present = columns.table, columns.table.column_names
     frame = _texts(columns)
@@ -100,9 +99,13 @@ def answered_pairs(prompts: pd.DataFrame, warn: bool = True) -> pd.DataFrame:
     """A tie that stood in for a missing reply is no answer of the judge's."""
     if not set(_RARE) & set(prompts.columns):
         return prompts
-    if warn and "unanswered" in prompts and (count := prompts["unanswered"].ne("").sum()):
+    if warn and (count := count_unanswered(prompts)):
         warnings.warn(f"{count:,} of {len(prompts):,} prompts went unanswered, and are left out", stacklevel=3)
     return prompts.dropna(subset="margin").drop(columns=_RARE, errors="ignore").reset_index(drop=True)
+
+
+def count_unanswered(prompts: pd.DataFrame) -> int:
+    return int(np.count_nonzero(prompts["unanswered"] != "")) if "unanswered" in prompts else 0
 
 
 def write_judgements(frame: pd.DataFrame, path: str | Path) -> None:
@@ -132,7 +135,7 @@ def _texts(columns: Columns) -> Any:
     if columns.shards[0].unit == "line" and any(pc.any(pc.starts_with(each, "'")).as_py() for each in found.values()):
         frame = unguard(frame)
     absent = {name: ONE_LEAGUE if name == "query_id" and is_battles else "" for name in sources if name not in found}
-    frame = frame.assign(**absent)[list(sources)]
+    frame = frame.assign(**absent).filter(list(sources))
     frame.loc[frame["first"].ne("") | frame["second"].ne(""), "shown"] = ""
     return frame
 
@@ -143,20 +146,15 @@ def _refuse(columns: Columns, bad: Any, cause: str) -> None:
 
 
 def _margins(columns: Columns, frame: pd.DataFrame, needed: np.ndarray) -> np.ndarray:
-    if "margin" not in columns.table.column_names:
-        _refuse(columns, needed, "margin is missing")
-        return np.full(len(frame), np.nan)
-    margins = columns.table["margin"].to_numpy()
-    if (bad := np.flatnonzero(needed & np.isnan(margins))).size:
-        cell = columns.table["margin_as_written"][bad[0]].as_py()
-        advice = " (write a decimal point, and no commas)" if "," in cell else ""
-        raise columns.error(bad[0], f"margin {cell[:40]!r} is not a number{advice}" if cell else "margin is missing")
+    table = columns.table
+    margins = table["margin"].to_numpy() if "margin" in table.column_names else np.full(len(frame), np.nan)
+    _refuse(columns, needed & np.isnan(margins), "margin is missing")
     return margins
 
 
 def _verdicts(columns: Columns, frame: pd.DataFrame, needed: np.ndarray) -> np.ndarray:
     """A winner is named by its side, or by its id."""
-    winners = frame["winner"]
+    winners: Any = frame["winner"]
     _refuse(columns, needed & winners.eq(""), "winner is missing")
     by_side = winners.map({word: VERDICTS.get(bare(word), np.nan) for word in winners.unique()}).to_numpy(float)
     by_id = np.select([winners == frame["first"], winners == frame["second"]], [1.0, -1.0], np.nan)

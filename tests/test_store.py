@@ -12,6 +12,7 @@ import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -21,8 +22,10 @@ import duelrank
 from duelrank.cli.main import run
 from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.judgements import read_judgements, read_prompts
+from duelrank.oracles.llm import function
 from duelrank.oracles.llm.judge import Answer, Unanswered
 from duelrank.oracles.llm.judgement import Scores, digest
+from duelrank.oracles.llm.prompts import Prompt
 from duelrank.oracles.llm.replay import load_judgements
 from duelrank.oracles.llm.store import Store, is_store
 from duelrank.outputs import read_manifest, read_table
@@ -114,7 +117,9 @@ def test_the_one_file_holds_all_that_a_killed_process_committed():
     assert sql(shutil.copy("s.sqlite", "copy.sqlite"), "SELECT count(*) FROM judgements") == [(20,)]
 
 
-def test_each_answer_is_in_the_one_file_before_the_next_is_paid_for():
+def test_each_answer_is_in_the_one_file_before_the_next_is_paid_for(monkeypatch):
+    monkeypatch.setattr(function, "SPARE_SECONDS", 1000)
+
     def judge(query, first, second):
         copies.append(len(load_judgements(shutil.copy("s.sqlite", "copy.sqlite"))) if copies else 0)
         return 1.0
@@ -122,6 +127,23 @@ def test_each_answer_is_in_the_one_file_before_the_next_is_paid_for():
     judge.identity, copies = "copying", []
     duelrank.rerank("q", ["a", "b", "c"], judge, **EVERY_PAIR, store="s.sqlite")
     assert copies == list(range(6))
+
+
+def test_a_function_quicker_than_the_disk_is_saved_in_groups_and_a_failure_loses_none(monkeypatch):
+    def judge(query, first, second):
+        clock[0] += 1
+        if (first, second) == ("x", "last"):
+            raise KeyboardInterrupt
+        return 1.0
+
+    clock, groups = [0], []
+    monkeypatch.setattr(function, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    prompts = [Prompt("q", "x", second) for second in [*"abcdefghijklm", "last"]]
+    with pytest.raises(KeyboardInterrupt):
+        for answers in function.OwnJudge(judge, {}).answer(prompts):
+            groups.append(len(answers))
+            clock[0] += 4
+    assert groups == [1, 1, 4, 4, 3]
 
 
 def test_threads_pay_once_for_a_prompt():

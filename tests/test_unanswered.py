@@ -107,5 +107,7 @@ def test_the_commands_list_it(capsys):
         printed = capsys.readouterr()
         assert "Unanswered: 1 of 182" in printed.out and "query q, documents d0 and d1" in printed.err
         assert read_table(f"{out}/unanswered.csv").values.tolist() == [["q", "d0", "d1", "the judge returned None"]]
-        assert read_manifest(out)["notes"]["unanswered"] == 1 and len(read_judgements(f"{out}/judgements.tsv")) == 181
+        assert read_manifest(out)["notes"]["unanswered"] == 1
+        with pytest.warns(UserWarning, match="1 of 182 prompts went unanswered"):
+            assert len(read_judgements(f"{out}/judgements.tsv")) == 181
     assert Path("a/reranked.run").read_text() == Path("b/reranked.run").read_text()

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -11,6 +12,8 @@ from ...user_files import names_plugin
 from ..callers import as_margin
 from .judge import Answer, TextJudge, Unanswered
 from .prompts import Prompt
+
+SPARE_SECONDS = 2.0
 
 
 class OwnJudge(TextJudge):
@@ -24,6 +27,7 @@ class OwnJudge(TextJudge):
                 f"a judge of texts is llm_judge(...) or a function (query, first, second), not {judge!r:.60}"
             )
         self.batch_size = 256
+        self._spare_seconds = SPARE_SECONDS
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -35,14 +39,7 @@ class OwnJudge(TextJudge):
 
     def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer | Unanswered]]:
         if not self._batched:
-            for position, prompt in enumerate(prompts):
-                try:
-                    reply = self._judge(*prompt)
-                except Exception as error:
-                    query, first, second = (repr(text[:60]) for text in prompt)
-                    error.add_note(f"Asked {query} about {first} and {second}. To count a tie and go on, return None.")
-                    raise
-                yield {position: _answer(reply, prompt)}
+            yield from self._one_at_a_time(prompts)
             return
         for query, group in itertools.groupby(range(len(prompts)), lambda position: prompts[position].query):
             positions = list(group)
@@ -52,6 +49,28 @@ class OwnJudge(TextJudge):
             yield {
                 position: _answer(reply, prompts[position]) for position, reply in zip(positions, replies, strict=True)
             }
+
+    def _one_at_a_time(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer | Unanswered]]:
+        """Each answer is handed over to be saved at once, unless the function is quicker than the disk.
+
+        Once saving has taken SPARE_SECONDS more than asking, answers wait until they are worth the time of one save.
+        """
+        held: dict[int, Answer | Unanswered] = {}
+        for position, prompt in enumerate(prompts):
+            started = time.perf_counter()
+            try:
+                held[position] = _answer(self._judge(*prompt), prompt)
+            except BaseException as error:
+                query, first, second = (repr(text[:60]) for text in prompt)
+                error.add_note(f"Asked {query} about {first} and {second}. To count a tie and go on, return None.")
+                yield held
+                raise
+            answered = time.perf_counter()
+            self._spare_seconds += answered - started
+            if self._spare_seconds >= 0 or position == len(prompts) - 1:
+                yield held
+                held = {}
+                self._spare_seconds = max(self._spare_seconds, 0) - (time.perf_counter() - answered)
 
 
 def _answer(reply: object, prompt: Prompt) -> Answer | Unanswered:
