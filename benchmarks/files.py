@@ -53,6 +53,11 @@ def run(quick: bool) -> list[dict[str, Any]]:
             peer = partial(pd.read_csv, path, **options)
             rows.append(_row(case, partial(read, path), peer, "pandas.read_csv, ids as strings"))
 
+        parquet = Path(folder) / "run.parquet"
+        ranked.rename(columns={"q": "qid", "d": "docno"}).astype({"qid": str, "docno": str}).to_parquet(parquet)
+        peer = partial(pd.read_parquet, parquet)
+        rows.append(_row("read the first run as Parquet", partial(read_run, parquet), peer, "pandas.read_parquet"))
+
         few = ranked.head(10_000)
         few.to_csv(path, sep=" ", header=False, index=False)
         topics.write_text("".join(f"{query_id}\twhat is a duel\n" for query_id in set(few["q"])))

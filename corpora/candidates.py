@@ -8,13 +8,12 @@ import pandas as pd
 from ..errors import InputError
 from . import datasets
 from .columns import Source, is_path, name_of, read_columns, settled
-from .formats import bare
 from .lists import CandidateList as CandidateList
 from .lists import Listed, as_run, holds_lists, read_lists
-from .opening import holds_files
+from .opening import files_in, plain_name
 from .records import BODIES, TITLES
 from .selves import is_the_query, own_rows
-from .texts import read_texts, text_files
+from .texts import CORPUS_NAMES, read_texts, text_files
 from .trec import RUN, ordered_run, read_run
 
 Selection = int | Sequence[str] | None
@@ -47,7 +46,7 @@ def read_candidates(
     name = name_of(source, "the run")
     if corpus is None and is_path(source) and datasets.is_id(source) and needs_text:
         corpus = source
-    found = read_run_or_lists(source)
+    found = read_run_or_lists(source, queries if isinstance(queries, int) else None)
     lists = _select(listed(found, name) if isinstance(found, pd.DataFrame) else found, queries, name)
     if not needs_text:
         return _without_texts(lists, corpus, queries_file, depth)
@@ -56,15 +55,15 @@ def read_candidates(
     return with_texts(lists, corpus, queries_file, depth)
 
 
-def read_run_or_lists(source: Source) -> pd.DataFrame | list[Listed]:
-    """Lists if the source may hold texts, and otherwise what `read_run` gives."""
+def read_run_or_lists(source: Source, limit: int | None = None) -> pd.DataFrame | list[Listed]:
+    """Lists if the source may hold texts, and otherwise what `read_run` gives. Lists past `limit` may go unread."""
     source = settled(source)
     if is_path(source) and datasets.is_id(source):
         return read_run(source)
-    if is_path(source) and holds_files(source) and text_files(source, of_query=True):
+    if is_path(source) and any(plain_name(path).stem in CORPUS_NAMES for path in files_in(source)):
         raise InputError(f"{source} holds a collection: give a run, and this as --corpus")
     if holds_lists(source):
-        return read_lists(source)
+        return read_lists(source, limit)
     columns = read_columns(source, _RUN_WITH_TEXT, "the run")
     run, table = ordered_run(columns), columns.table
     if not (texts := [name for name in _TEXTS if name in table.column_names]):
@@ -73,7 +72,7 @@ def read_run_or_lists(source: Source) -> pd.DataFrame | list[Listed]:
     hits = dict(zip(zip(query_ids, doc_ids, strict=True), table.select(texts).to_pylist(), strict=True))
     queries: dict[str, str] = {}
     for row, text in enumerate(table["query"].to_pylist() if "query" in table.column_names else ()):
-        is_only_an_id = text == query_ids[row] and bare(text) == text.lower().replace("_", "").replace("-", "")
+        is_only_an_id = text == query_ids[row] and " " not in text  # a column named query may hold ids
         if text and not is_only_an_id and queries.setdefault(query_ids[row], text) != text:
             raise columns.error(row, f"query {query_ids[row]} appears again with a different text")
     return [

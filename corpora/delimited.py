@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import InputError
-from .formats import Format, as_numbers, pc
+from .formats import Format, as_numbers, bare, pc
 from .opening import open_text
 from .text import csv_rows, line_error, opens_quote, unquoted
 
@@ -56,7 +56,9 @@ def _find_layout(path: str | Path, head: list[str], form: Format) -> tuple[_Layo
         raise InputError(f"{path} is empty: expected {form.description}")
     index, line = rows[0]
     separator = _separator(line, max(form.headerless, default=0))
-    if (width := len(_cells(line, separator))) in form.headerless:
+    cells, names = _cells(line, separator), set(chain(*form.aliases.values()))
+    is_part_of_a_header = sum(bare(cell) in names for cell in cells) > 1
+    if (width := len(cells)) in form.headerless and not is_part_of_a_header:
         return _Layout(separator, form.headerless[width], width, False), index
     raise line_error(path, index + 1, f"expected {form.description}; found {line.strip()[:80]!r}")
 
@@ -98,16 +100,19 @@ def _blocks(
         if separator != BLANKS and '"' in text:
             rows, offsets, count = _quoted_rows(path, text, file, layout, line)
         else:
-            lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").values
-            count = len(lines)
+            lines = pc.split_pattern(pa.array([text], pa.string()), "\n").values
+            count = len(lines) - text.endswith("\n")
+            lines = lines[:count]
             if separator == BLANKS:
                 lines = pc.ascii_trim_whitespace(lines)
                 rows = pc.ascii_split_whitespace(lines)
             else:
                 lines = pc.ascii_rtrim(lines, f"{separator} \t")
                 rows = pc.split_pattern(lines, separator)
-            blank = pc.or_(pc.equal(pc.binary_length(lines), 0), pc.starts_with(lines, "# "))
-            offsets = np.flatnonzero(~blank.to_numpy(zero_copy_only=False))
+            filled = pc.binary_length(lines).to_numpy() > 0
+            if "#" in text:
+                filled &= ~pc.starts_with(lines, "# ").to_numpy(zero_copy_only=False)
+            offsets = np.flatnonzero(filled)
             if len(offsets) < count:
                 rows = rows.take(offsets)
         yield rows, (offsets + line).astype(np.uint32)
@@ -153,15 +158,15 @@ def _select(path: str | Path, rows: pa.ListArray, lines: np.ndarray, layout: _La
     columns: dict[str, Any] = {"line": lines}
     for name, position in layout.positions.items():
         if layout.separator == BLANKS:
-            cells = rows.values.take(bounds[:-1] + position)
+            cells = pc.take(rows.values, bounds[:-1] + position, boundscheck=False)
         else:
             cells = rows.values.take(pa.array(bounds[:-1] + position, mask=widths <= position))
             cells = pc.utf8_trim_whitespace(cells.fill_null(""))
             if name not in form.optional and (empty := pc.index(cells, "").as_py()) >= 0:
                 raise line_error(path, lines[empty], f"{name} is missing")
-        # Spreadsheets save with semicolons where the comma is the decimal mark.
-        columns[name] = as_numbers(cells, layout.separator == ";") if name in form.numeric else cells
-        if name in form.numeric:
+        columns[name] = cells
+        if name in form.numeric:  # spreadsheets save with semicolons where the comma is the decimal mark
+            columns[name] = as_numbers(cells, layout.separator == ";", often_whole=name in form.hints)
             _refuse_numbers(path, name, form.bad_numbers(name, columns[name], cells), cells, lines)
     return pa.table(columns)
 

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,15 +28,14 @@ class Format:
     required: tuple[tuple[str, ...], ...]  # a header has one column of each group; only the first present is read
     headerless: Mapping[int, Mapping[str, int]]  # the columns' positions, by the number of cells in a line
     numeric: tuple[str, ...]
-    optional: tuple[str, ...] = ()  # these may have empty cells, which read as NaN if numeric
+    optional: tuple[str, ...] = ()  # these may have empty cells, which read as NaN if numeric, and infinities
     hints: tuple[str, ...] = ()  # optional and numeric, and any cell that is no number reads as NaN
     nested: tuple[str, str] | None = None  # the column that {query: {doc: value}} fills, and {query: [doc]}
-    unbounded: tuple[str, ...] = ()  # numeric columns that may hold an infinity
 
     def bad_numbers(self, name: str, values: np.ndarray, cells: pa.Array) -> np.ndarray:
         if name in self.hints:
             return np.zeros(0, bool)
-        bad = np.isnan(values) if name in (*self.unbounded, *self.optional) else ~np.isfinite(values)
+        bad = np.isnan(values) if name in self.optional else ~np.isfinite(values)
         if name in self.optional and bad.any():
             bad &= pc.not_equal(cells.cast(pa.string()).fill_null(""), "").to_numpy(zero_copy_only=False)
         return bad
@@ -59,8 +59,11 @@ def bare(name: Any) -> str:
     return re.sub(r"[\W_]", "", str(name).lower())
 
 
-def as_numbers(cells: pa.Array, decimal_comma: bool = False) -> np.ndarray:
+def as_numbers(cells: pa.Array, decimal_comma: bool = False, often_whole: bool = False) -> np.ndarray:
     """NaN where a cell holds no number."""
+    if often_whole:  # these parse in half the time
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.uint32()).to_numpy().astype(float)
     try:
         return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:

@@ -102,7 +102,8 @@ def _checked(where: str | Path, columns: dict[str, pa.Array], form: Format) -> p
         if (name in form.numeric or name not in form.optional) and (rows := np.flatnonzero(bad)).size:
             cell = columns[name][rows[0]].as_py()
             cause = "is missing" if cell in (None, "") else f"{cell!r:.40} {cause}"
-            raise InputError(f"{where}, row {rows[0] + 1}: {name} {cause}")
+            ids = [f"{key} {table[key][rows[0]]}" for key in ("query_id", "doc_id") if key in table and key != name]
+            raise InputError(f"{where}, row {rows[0] + 1}: {name} {cause}" + (f" ({', '.join(ids)})" if ids else ""))
 
     table: dict[str, Any] = {"line": np.arange(1, len(next(iter(columns.values()))) + 1, dtype=np.uint32)}
     for name, cells in columns.items():

@@ -21,7 +21,7 @@ def read_judged_run(
 ) -> tuple[pd.DataFrame, int]:
     """The run, and how many candidates were left out for being their own query. Only judged queries need texts."""
     if isinstance(source, list | tuple) and source and all(isinstance(each, CandidateList) for each in source):
-        return _with_lengths(source, [])
+        return _with_lengths(source, []), 0  # whoever read them left those out
     found = read_run_or_lists(source)
     if corpus is None and (isinstance(found, pd.DataFrame) or not _have_texts(found, depth)):
         return _without_selves(found if isinstance(found, pd.DataFrame) else as_run(found), qrels)
@@ -29,7 +29,8 @@ def read_judged_run(
     query_ids = set(qrels["query_id"].unique())
     judged = [each for each in lists if each.query_id in query_ids]
     unjudged = [each for each in lists if each.query_id not in query_ids]
-    return _with_lengths(with_texts(judged, corpus, queries_file, depth) if judged else [], unjudged)
+    filled = with_texts(judged, corpus, queries_file, depth) if judged else []
+    return _with_lengths(filled, unjudged), sum(each.retrieved_itself for each in filled)
 
 
 def _have_texts(lists: list[Listed], depth: int | None) -> bool:
@@ -46,7 +47,7 @@ def _without_selves(run: pd.DataFrame, qrels: pd.DataFrame) -> tuple[pd.DataFram
     return run, int(own.sum())
 
 
-def _with_lengths(lists: Sequence[CandidateList], others: list[Listed]) -> tuple[pd.DataFrame, int]:
+def _with_lengths(lists: Sequence[CandidateList], others: list[Listed]) -> pd.DataFrame:
     run = as_run([*lists, *others])
     if any(any(each.passages) for each in lists):
         passages, queries = np.full((2, len(run)), -1, np.int32)
@@ -55,4 +56,4 @@ def _with_lengths(lists: Sequence[CandidateList], others: list[Listed]) -> tuple
             passages[rows[each.query_id][: len(each.passages)]] = [len(text) for text in each.passages]
             queries[rows[each.query_id]] = len(each.query)
         run["passage_length"], run["query_length"] = passages, queries
-    return run, sum(each.retrieved_itself for each in lists)
+    return run

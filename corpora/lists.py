@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -66,15 +67,15 @@ def holds_lists(source: Source) -> bool:
         return bool(_OPENS_HITS.search(file.read(1 << 20)))
 
 
-def read_lists(source: Source) -> list[Listed]:
+def read_lists(source: Source, limit: int | None = None) -> list[Listed]:
     """RankGPT: {query, hits: [{qid, docid, content}]}. rank_llm: {query: {qid, text}, candidates: [{docid, doc}]}."""
     lists: dict[str, Listed] = {}
     unnamed: list[tuple[str, Record]] = []
     named = False
-    for number, (where, record) in enumerate(_records(source), 1):
+    for number, (where, record) in enumerate(islice(_records(source), limit), 1):
         if (key := _hits_key(record)) is None:
             raise InputError(f"{where}: expected an object with 'query' and a list of 'hits' or 'candidates'")
-        hits = [hit if isinstance(hit, Mapping) else {"text": hit} for hit in record[key]]
+        hits = [hit if isinstance(hit, dict | Mapping) else {"text": hit} for hit in record[key]]
         about = {name: value for name, value in record.items() if name != key}
         query_id = _query_id(about, hits, where)
         named |= query_id is not None
@@ -179,7 +180,7 @@ def _by_score(
             advice = "name them distance if the first candidate is the best, or else list the best first"
             raise InputError(f"{where}: the scores rise down the list, and so contradict its order: {advice}")
     elif (
-        contradiction(queries, scores[order], ranks[order])
+        contradiction(queries, scores, ranks, order)
         and settle(queries, scores, ranks, lambda cause: InputError(f"{where}: {cause}")) == "distances"
     ):
         return -scores, trec_order(queries, -scores, doc_ids)

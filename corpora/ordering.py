@@ -24,16 +24,20 @@ def trec_order(queries: np.ndarray, scores: np.ndarray, doc_ids: pa.Array) -> np
     return order
 
 
-def contradiction(queries: np.ndarray, scores: np.ndarray, ranks: np.ndarray) -> tuple[int, int] | None:
-    """Among rows by query and falling score: two of one query, the first with the higher score and the worse rank."""
-    scores = _single(scores)
-    places = (queries - queries[0]) * 2.0**32 + ranks
+def contradiction(
+    queries: np.ndarray, scores: np.ndarray, ranks: np.ndarray, order: np.ndarray
+) -> tuple[int, int] | None:
+    """Two rows of one query, the first with the higher score and the worse rank. `order` is by query and score."""
+    in_step = (queries[1:] == queries[:-1]) & (scores[1:] <= scores[:-1]) & (ranks[1:] >= ranks[:-1])
+    if (in_step | (queries[1:] > queries[:-1])).all():
+        return None  # as most runs are listed
+    scores, places = _single(scores)[order], ((queries - queries[0]) * 2.0**32 + ranks)[order]
     worst_so_far, best_to_come = np.fmax.accumulate(places), np.fmin.accumulate(places[::-1])[::-1]
     found = np.flatnonzero((worst_so_far[:-1] > best_to_come[1:]) & (scores[:-1] > scores[1:]))
     if not found.size:
         return None
     split = int(found[0]) + 1
-    return int(np.nanargmax(places[:split])), split + int(np.nanargmin(places[split:]))
+    return order[np.nanargmax(places[:split])], order[split + np.nanargmin(places[split:])]
 
 
 def settle(
@@ -42,8 +46,7 @@ def settle(
     """Why scores contradict ranks, where the order in which the rows are listed makes it plain."""
     listed = np.argsort(queries, kind="stable")
     listed_by_score = not ((np.diff(_single(scores)[listed]) > 0) & (np.diff(queries[listed]) == 0)).any()
-    rising = np.lexsort((scores, queries))
-    rise_with_rank = contradiction(queries[rising], -scores[rising], ranks[rising]) is None
+    rise_with_rank = contradiction(queries, -scores, ranks, np.lexsort((scores, queries))) is None
     if rise_with_rank != listed_by_score:
         return "distances" if rise_with_rank else "stale ranks"
     raise error("the scores contradict the ranks: keep only the column that is right, or set every rank to 0")

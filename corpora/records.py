@@ -54,6 +54,8 @@ def text_of(record: Any, where: str = "the record", of_query: bool = False) -> s
             bodies.append((place, _as_text(value) or ""))
         elif role == "unknown" and not isinstance(value, int | float) and (text := _as_text(value)):
             unknown[key] = text
+    if len(bodies) == 1 and len(titles) < 2 and not unknown:
+        return " ".join(filter(None, [*titles, bodies[0][1]]))
     texts = [text for _, text in sorted(bodies, key=lambda body: body[0])]
     prose = [key for key, text in unknown.items() if _is_prose(text)]
     if not texts and len(only := prose or list(unknown)) == 1:
@@ -114,7 +116,7 @@ def _id_of(record: Record, where: str, of_query: bool) -> str | None:
 def _fields(record: Record) -> Iterator[tuple[Any, Any]]:
     """Its own, and those of the objects that it wraps."""
     for key, value in record.items():
-        if not isinstance(value, Mapping):
+        if type(value) in (str, int, float) or not isinstance(value, Mapping):  # the second test is slow
             yield key, value
         elif bare(key) not in ("metadata", "meta"):
             yield from _fields(value)

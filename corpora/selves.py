@@ -21,9 +21,9 @@ def own_rows(run: pd.DataFrame, qrels: pd.DataFrame | None = None) -> np.ndarray
     same = (run["query_id"] == run["doc_id"]).to_numpy(bool, copy=True)
     if not same.any():
         return same
-    if qrels is not None and ((qrels["query_id"] == qrels["doc_id"]) & (qrels["relevance"] > 0)).any():
+    if qrels is not None and np.any((qrels["query_id"] == qrels["doc_id"]) & (qrels["relevance"] > 0)):
         return np.zeros(len(run), bool)
     first = np.count_nonzero(run["rank"][same] == 1)
     if first < max(_FEWEST_QUERIES, run["query_id"].nunique() / 2):
-        same[same] = ~run["doc_id"][same].str.isdecimal().to_numpy(bool)
+        same[same] = ~run.loc[same, "doc_id"].str.isdecimal().to_numpy(bool)
     return same

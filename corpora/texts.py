@@ -19,7 +19,7 @@ from .topics import holds_topics, read_topics
 
 Entries = Iterator[tuple[str, str, Any]]  # the place, the id, and the text or the record that holds it
 
-_CORPUS_NAMES, _QUERIES_NAMES = ("corpus", "collection"), ("queries", "topics")
+CORPUS_NAMES, _QUERIES_NAMES = ("corpus", "collection"), ("queries", "topics")
 _TEXT_SUFFIXES = (*JSON_SUFFIXES, ".tsv", ".csv", ".parquet", ".txt", ".xml", "")
 _HEADER_WITHIN_ROWS = 20
 
@@ -47,7 +47,7 @@ def text_files(source: str | Path, of_query: bool) -> list[str | Path]:
     if not holds_files(source):
         return []
     paths = [path for path in files_in(source) if suffix(path) in _TEXT_SUFFIXES]
-    names = _QUERIES_NAMES if of_query else _CORPUS_NAMES
+    names = _QUERIES_NAMES if of_query else CORPUS_NAMES
     named = [path for path in paths if plain_name(path).stem in names]
     if named:  # BEIR's and MS MARCO's layout; the same texts may lie there in a second format too
         nearest = min(len(Path(path).parts) for path in named)
@@ -83,7 +83,7 @@ def _python_entries(source: Any, wanted: Set[str], of_query: bool) -> Entries:
 def _record_entries(records: Iterable[tuple[str, Record]], wanted: Set[str], of_query: bool) -> Entries:
     id_of = query_id_of if of_query else doc_id_of
     for count, (where, record) in enumerate(records):
-        if not isinstance(record, Mapping):
+        if not isinstance(record, (dict, Mapping)):
             raise InputError(f"{where}: expected an id and a text, each under its key; found {record!r:.40}")
         if count == 0 and _is_keyed(record, of_query):
             for place, keyed in chain([(where, record)], records):
@@ -118,7 +118,10 @@ def _topic_entries(path: str | Path, wanted: Set[str]) -> Entries:
 def _table_entries(path: str | Path, wanted: Set[str], of_query: bool) -> Entries:
     header: list[str] = []
     id_column = 0
-    is_csv = suffix(path) == ".csv"
+    with open_text(path) as file:  # a spreadsheet saves with commas under any name
+        is_csv = suffix(path) == ".csv" or (
+            suffix(path) == ".tsv" and bool(re.fullmatch(r"[^\s,;]+[,;][^\t]*", file.read(1 << 14)))
+        )
     for count, (line, cells) in enumerate(_csv_rows(path) if is_csv else _tab_rows(path, wanted)):
         if not header and count < _HEADER_WITHIN_ROWS and (found := _id_column(cells, wanted, of_query)) is not None:
             header, id_column = [unquoted(cell) for cell in cells], found

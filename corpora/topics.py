@@ -17,7 +17,8 @@ _LABEL = re.compile(r"^(number|topic|description)\s*:\s*", re.IGNORECASE)
 class _Topics(HTMLParser):
     """Of the standard parsers, only this one takes both forms."""
 
-    RCDATA_CONTENT_ELEMENTS = ()  # a <title> ends at the next tag
+    # A <title> ends at the next tag.
+    RCDATA_CONTENT_ELEMENTS = ()  # pyright: ignore[reportGeneralTypeIssues]
 
     def __init__(self) -> None:
         super().__init__()

@@ -67,26 +67,26 @@ def ordered_run(columns: Columns) -> pd.DataFrame:
     order = np.argsort(queries.astype(np.min_scalar_type(len(query_ids))), kind="stable")
     doc_ids = columns.table["doc_id"].cast(pa.large_string()).combine_chunks()
     sizes = np.bincount(queries)
-    starts = np.cumsum(sizes) - sizes
+    starts, grouped = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     ranks, ordered_scores, query_parts, doc_parts = np.empty_like(order), np.empty_like(scores), [], []
     for start, stop in _batches(starts, len(order)):
         rows = order[start:stop]
-        numbers, documents = queries[rows], doc_ids.take(rows)
+        numbers, documents = grouped[start:stop], pc.take(doc_ids, rows, boundscheck=False)
         if repeat := _first_repeat(numbers, documents):
             first, second = rows[repeat]
             cause = f"document {doc_ids[first]} appears twice in query {query_ids[queries[first]]}"
             raise columns.error(second, cause, first)
-        within = trec_order(numbers, scores[rows], documents)
-        rows = rows[within]
+        as_listed = scores[rows]
+        within = trec_order(numbers, as_listed, documents)
         ranks[start:stop] = np.arange(start + 1, stop + 1) - starts[numbers]
-        ordered_scores[start:stop] = scores[rows]
-        if given_ranks is not None and (pair := contradiction(numbers, ordered_scores[start:stop], given_ranks[rows])):
+        ordered_scores[start:stop] = as_listed[within]
+        if given_ranks is not None and (pair := contradiction(numbers, as_listed, given_ranks[rows], within)):
             error = partial(columns.error, rows[pair[0]], also=rows[pair[1]])
             sign = -1 if settle(queries, scores, given_ranks, error) == "distances" else 1
             table = columns.table.select(["line", "query_id", "doc_id"]).append_column("score", [sign * scores])
             return ordered_run(replace(columns, table=table))
-        query_parts.append(query_ids.take(numbers))
-        doc_parts.append(documents.take(within))
+        query_parts.append(pc.take(query_ids, numbers, boundscheck=False))
+        doc_parts.append(pc.take(documents, within, boundscheck=False))
     ids = {"query_id": pa.chunked_array(query_parts).to_pandas(), "doc_id": pa.chunked_array(doc_parts).to_pandas()}
     frame = pd.DataFrame({**ids, "rank": ranks, "score": ordered_scores}, copy=False)
     frame.attrs["has_scores"] = has_scores
@@ -159,7 +159,7 @@ def _scores_and_ranks(columns: Columns) -> tuple[np.ndarray | None, np.ndarray |
 
 
 def _ranks(columns: Columns, queries: np.ndarray) -> np.ndarray:
-    ranks = columns.table["rank"].to_numpy()
+    ranks = columns.table["rank"].to_numpy().astype(float)
     if (bad := np.flatnonzero(~np.isfinite(ranks))).size:
         raise columns.error(bad[0], "the rank is missing, or is not a finite number")
     if not columns.has_header and "score" not in columns.table.column_names:
@@ -178,7 +178,9 @@ def _batches(starts: np.ndarray, rows: int) -> list[tuple[int, int]]:
 
 def _first_repeat(queries: np.ndarray, doc_ids: pa.Array) -> list[int]:
     """Two rows with the same query and document, if there are any."""
-    keys = (queries.astype(np.int64) << 32) + doc_ids.dictionary_encode().indices.to_numpy()
-    ordered = np.sort(keys)
+    encoded = doc_ids.dictionary_encode()
+    count = len(encoded.dictionary)
+    keys = (queries - queries[0]).astype(np.int64) * count + encoded.indices.to_numpy()
+    ordered = np.sort(keys.astype(np.min_scalar_type(max(keys[-1] + count, 1 << 16))))  # narrower keys sort faster
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     return np.flatnonzero(keys == repeated[0])[:2].tolist() if repeated.size else []

@@ -168,7 +168,7 @@ def load_world(
     world = Collection(frame, judged, name, selves)
     if not world.relevance.any() and frame.merge(judged, on=["query_id", "doc_id"]).empty:
         query_id = world.query_ids[0]
-        ours, theirs = (table["doc_id"][table["query_id"] == query_id].head(2).tolist() for table in (frame, judged))
+        ours, theirs = (list(rows.loc[rows["query_id"] == query_id, "doc_id"])[:2] for rows in (frame, judged))
         raise InputError(
             f"{name} and its qrels share queries but no document: "
             f"for query {query_id} the run has ids such as {ours}, the qrels such as {theirs}"

@@ -95,6 +95,7 @@ def test_compression(save, ending):
 def test_shards_and_archives(save, tmp_path, archive):
     save("9 Q0 5 2 1.5 x\n", "run/a")
     save("9 Q0 007 1 2.5 x\n10 Q0 5 1 3 x\n", "run/b.gz")
+    save("qid docno score\n", "run/run.topics.empty.txt")
     save("junk", "run/.DS_Store")
     save("", "run/_SUCCESS")
     packed = shutil.make_archive(tmp_path / "packed", archive, tmp_path / "run")
@@ -137,7 +138,7 @@ def test_qrels_in_every_form(save, tmp_path):
     [
         ('{"9": {"a": 1, "a": 2}}', "the key 'a' appears twice"),
         ({"9": {5: 1, "5": 2}}, "document 5 appears twice"),
-        ({"9": {"a": "high"}}, "score 'high' is not a finite number"),
+        ({"9": {"a": "high"}}, r"score 'high' is not a finite number \(query_id 9, doc_id a\)"),
         ({"9": {"a": 1}, "10": 3}, "query 10 holds 3"),
         ({"9": {"a": {"b": 1}}}, "expected one score in each row"),
         ({}, "is empty"),

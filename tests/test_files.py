@@ -108,6 +108,7 @@ def test_ties_are_ordered_as_trec_eval_orders_them(save):
         (read_run, "1 a 3\n1 b 2\n", "line 1: .*a rank or a score"),
         (read_run, "1 a 0.5\n", "line 1: .*a rank or a score"),
         (read_run, "9 Q0 a 1 2 x\nqid Q0 docid rank score tag\n" + RUN, "line 1: a row stands above the header"),
+        (read_run, "qid,rank,score\n9,1,2\n", "line 1: expected a TREC run"),
         (read_run, QRELS, "line 1: expected a TREC run"),
         (read_run, "\n", "is empty"),
         (read_run, RUN.encode("utf-16"), "not UTF-8"),
@@ -221,6 +222,7 @@ def test_bad_candidates(save, hits, message):
     [
         ("c.tsv", '1\t"unclosed\n007\tTitle one\n5\ttwo\n'),
         ("c.tsv.gz", '\ufeffID\tText\tTitle\r\n007\tone\tTitle\r\n\r\n"5"\t"two"\r\n'),
+        ("c.tsv", "007;Title one\n5;two\n"),
         ("c.txt", "007 Title one\n5 two"),
         ("c.csv", 'Passages\ntitle;docno;text\nTitle;007;one\n;1;"a;\nb"\n;5;two\n'),
         ("c.JSONL", '{"_id": "007", "title": "Title", "text": "one"}\n{"id": 5, "contents": "two"}\n'),
