@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .corpora.candidates import CandidateList
+from .corpora.ordering import contradiction, settle
 from .errors import InputError, import_extra
 from .limits import MAX_N, whole
 from .oracles.llm.factory import as_text_judge
@@ -85,5 +86,11 @@ class Reranker(pt.Transformer):
 
 def _in_first_stage_order(frame: pd.DataFrame) -> pd.DataFrame:
     """Queries as they first appear; within each by score, then rank, then as listed."""
+    queries = pd.factorize(frame["qid"])[0]
+    if "score" in frame and "rank" in frame and len(frame):
+        scores, ranks = frame["score"].to_numpy(float), frame["rank"].to_numpy(float)
+        contradicted = contradiction(queries, scores, ranks, np.lexsort([-scores, queries]))
+        if contradicted and settle(queries, scores, ranks, InputError) == "distances":
+            frame = frame.assign(score=-scores)
     keys = [sign * frame[name].to_numpy(float) for name, sign in (("rank", 1), ("score", -1)) if name in frame]
-    return frame.iloc[np.lexsort([*keys, pd.factorize(frame["qid"])[0]])].reset_index(drop=True)
+    return frame.iloc[np.lexsort([*keys, queries])].reset_index(drop=True)

@@ -36,8 +36,6 @@ def describe_judge(
     """What the judge did not see, and did not give."""
     queries, passages, unknown = (sum(cut[name] for cut in cuts.values()) for name in ("query", "passages", "unknown"))
     lines = []
-    if themselves := sum(each.retrieved_itself for each in lists):
-        lines.append(f"Left out the query itself from {themselves:,} of {len(lists):,} lists, as BEIR does.")
     if queries or passages:
         total = sum(len(each.passages) for each in lists)
         lines.append(f"Cut to fit: {queries:,} of {len(lists):,} queries, and {passages:,} of {total:,} passages.")

@@ -70,7 +70,7 @@ def rerank(
         f"{ranking.algorithm} with the {ranking.oracle} oracle, on {_queries(len(lists))}: "
         f"{table['calls'].mean():,.1f} calls and {table['rounds'].mean():,.1f} rounds a query",
         judging.cost(**cost),
-        *(_quality(table, truth, cutoff) if truth else []),
+        *(_quality(table, truth, cutoff) if truth else _left_out(lists)),
         *describe_judge(reranked.judgements, cuts, lists),
         *habits,
         f"Wrote {output.folder / RUN_FILE}" if output else "Pass --out DIR to write the run.",
@@ -103,6 +103,11 @@ def _quality(table: "pd.DataFrame", truth: "Collection", cutoff: int) -> list[st
         f"reranked {judged['ndcg'].mean():.4f}, gain {gain.mean:+.4f}{interval}"
     )
     return [line, truth.left_out] if truth.left_out else [line]
+
+
+def _left_out(lists: "list[CandidateList]") -> list[str]:
+    count = sum(each.retrieved_itself for each in lists)
+    return [f"Left out the query itself from the candidates of {_queries(count)}, as BEIR does."] if count else []
 
 
 def _top_passages(each: "CandidateList", order: list[int]) -> list[str]:

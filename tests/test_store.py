@@ -236,7 +236,7 @@ def test_prompts_of_any_size_are_stored_exported_and_replayed(name, has_margins)
     assert run(["export", "s.sqlite", name]) == 0
     for source in ("s.sqlite", name, read_prompts(name)):
         replay = duelrank.Replay(source)
-        one, pair, three, four, refused = replay.look_up(names)
+        one, pair, three, four, refused = replay.judgements(names)
         assert [json.loads(each.scores) for each in (one, three, four)] == [scores[0], *scores[2:]]
         assert (pair.margin, refused.unanswered, replay.has_margins) == (1, "filtered", has_margins)
         with pytest.warns(UserWarning, match="1 of 5 prompts went unanswered"):

@@ -67,6 +67,13 @@ def test_bad_frames_are_refused():
         Reranker(longer)(frame.assign(docno=frame["docno"].mask(frame["rank"] == 0)))
 
 
+def test_scores_that_contradict_the_ranks():
+    frame, unjudged = RESULTS.merge(TOPICS), Reranker(longer, budget=0)
+    assert unjudged(frame.assign(score=frame["rank"] / 10))["docno"].equals(frame["docno"])  # distances
+    with pytest.raises(duelrank.InputError, match="contradict"):
+        unjudged(frame.assign(score=frame["text"].str.len()))
+
+
 def test_an_empty_passage_is_ranked():
     frame = RESULTS.merge(TOPICS).head(3).assign(text=["", "xx", "x"])
     assert Reranker(longer, algorithm="heap")(frame)["docno"].tolist() == ["d1", "d2", "d0"]

@@ -64,6 +64,7 @@ def test_it_is_a_tie_that_replays_and_is_asked_again_by_the_next_run(settings):
         (1, lambda query, *pair: min(pair) < 2, 50),  # 24 of 156, once the worst passage is forgiven
         (1, lambda query, *pair: min(pair) < 3, None),  # 46 of 156
         (4, lambda query, *pair: query == 0, None),
+        (3, lambda query, *pair: min(pair) < 2, None),  # 124 of 520: only one query's passage is forgiven
     ],
 )
 def test_a_run_stops_only_if_over_a_fifth_fail(queries, refuses, failures):

@@ -47,7 +47,11 @@ class Replay:
         self._rows: dict[tuple[str, ...], int] = dict(zip(names, range(len(table)), strict=True))
         self._margins, self._scores, self._unanswered = map(cells, ("margin", "scores", "unanswered"))
 
-    def look_up(self, prompts: Sequence[Names]) -> list[Judgement]:
+    def look_up(self, prompts: Sequence[Names]) -> list[float]:
+        """The margins of pairs. One that went unanswered is a tie."""
+        return [each.margin or 0.0 for each in self.judgements(prompts)]
+
+    def judgements(self, prompts: Sequence[Names]) -> list[Judgement]:
         return [self._judgement(names) for names in prompts]
 
     def _judgement(self, names: Names) -> Judgement:

@@ -42,7 +42,7 @@ def serve(
 
         def ask(requests: Sequence[Request]) -> list[Judgement]:
             advance(bar, done=len(requests))
-            judgements = judge.look_up([request.names for request in requests])
+            judgements = judge.judgements([request.names for request in requests])
             for request, judgement in zip(requests, judgements, strict=True):
                 tally.add(request.names, judgement)
             return judgements

@@ -16,10 +16,11 @@ import pandas as pd
 
 from ...corpora.judgements import answered_pairs
 from ...errors import InputError
-from . import claims, schema
+from .claims import claim
 from .concealing import without_secrets
 from .judge import Answer, Unanswered
 from .judgement import Judgement, Key, Names, Scores, as_judgement, name_cells, table_of_cells
+from .schema import format_of, upgrade, view_as_current
 
 BUSY_SECONDS = 60
 CACHE_KIB = 200_000
@@ -53,10 +54,10 @@ class Store:
             self._db = on_failure.enter_context(closing(self._connect(reading)))
             self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
             if reading:
-                schema.view_as_current(self._db, schema.format_of(self._db, self.path))
+                view_as_current(self._db, format_of(self._db, self.path))
             else:
                 with self._transaction():
-                    schema.upgrade(self._db, schema.format_of(self._db, self.path))
+                    upgrade(self._db, format_of(self._db, self.path))
             on_failure.pop_all()
 
     def __enter__(self) -> Self:
@@ -134,7 +135,7 @@ class Store:
         with ExitStack() as held:
             with self._reporting():
                 placed = ((int.from_bytes(key[0][:7]) ^ (judge << 32) ^ key[1], key) for key in keys)
-                claimed = held.enter_context(claims.claim(self.path, placed, limit))
+                claimed = held.enter_context(claim(self.path, placed, limit))
             yield claimed
 
     def judgements(self, judge: int | None = None) -> pd.DataFrame:
@@ -205,7 +206,7 @@ class Store:
         while True:
             try:
                 with closing(self._connect(reading=False)) as db:
-                    schema.format_of(db, self.path)
+                    format_of(db, self.path)
                     db.execute("PRAGMA journal_mode = DELETE")
                 return
             except sqlite3.OperationalError as error:  # this one statement ignores SQLite's busy time-out

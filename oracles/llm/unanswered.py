@@ -30,7 +30,7 @@ class Tally:
         self._enough_queries = min(queries, ENOUGH_QUERIES)
         self._answered = 0
         self._failures: list[Failure] = []
-        self._by_passage: Counter[str] = Counter()
+        self._by_passage: Counter[tuple[str, str]] = Counter()
         self._forgiven = 0
         self._failing_queries: set[str] = set()
 
@@ -44,8 +44,9 @@ class Tally:
             return
         self._failures.append(Failure(names[0], names[1:], judgement.unanswered))
         self._failing_queries.add(names[0])
-        self._by_passage.update(set(names[1:]))
-        self._forgiven = max(self._forgiven, *(self._by_passage[doc_id] for doc_id in names[1:]))
+        for doc_id in set(names[1:]):
+            self._by_passage[names[0], doc_id] += 1  # by query too, since ids may be mere positions
+            self._forgiven = max(self._forgiven, self._by_passage[names[0], doc_id])
 
     def check_so_far(self) -> None:
         enough = len(self._failures) - self._forgiven >= ENOUGH_PROMPTS
