@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import duelrank
-from duelrank.experiments.sweep import plan_sweep
-from duelrank.sim.engine import thread_count
+from duelrank.experiments.sweep.plan import plan_sweep
+from duelrank.sim.engine.threads import thread_count
 
 from .timing import timed
 

@@ -17,7 +17,8 @@ def sweep(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Cross any settings into one table. Run it again to resume."""
-    from ..experiments.sweep import plan_sweep, sweep
+    from ..experiments.sweep import sweep
+    from ..experiments.sweep.plan import plan_sweep
 
     out = out or Path("results") / file.stem
     if dry_run:

@@ -15,9 +15,9 @@ from ..limits import MAX_K, MAX_N, MAX_SEED, MAX_TRIALS, whole
 from ..oracles.judges import resolve_judge
 from ..outputs import plain
 from ..sim.collection import Collection
+from ..sim.engine.identity import Identities
 from ..sim.worlds import resolve_world
 from .framework import Case
-from .sweep_identity import Identities
 
 
 def make_case(

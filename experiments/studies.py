@@ -8,11 +8,12 @@ from typing import Any
 
 from ..errors import InputError
 from ..outputs import Output
-from ..sim.engine import Backend
+from ..sim.engine import Backend, Engine
+from ..sim.engine.checkpoints import Checkpoints
+from ..sim.engine.cluster import open_cluster
 from ..specs import known, parse_options
 from .cases import make_case
 from .framework import Result, Study
-from .sweep_backend import CHECKPOINTS, open_backend
 
 # Each is STUDY in the module of that name.
 STUDIES = ("warmup", "reciprocity", "pac-m", "paper", "validate")
@@ -68,10 +69,12 @@ def study(
     command = f"study {name}"
     if out is not None:
         Output(out, command, case.settings, overwrite)  # refuse before the work, not after
-    checkpoints = None if out is None else Path(out) / CHECKPOINTS
-    with open_backend(checkpoints, scheduler, threads, progress and not declared.shows_progress) as resumable:
-        tables = declared.measure(replace(case, backend=backend or resumable))
-        result = Result(command, case.settings, tables, declared.report(tables, case))
-        if out is not None:
-            result.save(out, overwrite)
+    checkpoints = None if out is None else Checkpoints(out, thrifty=True)
+    with open_cluster(scheduler) as cluster:
+        engine = Engine(threads, progress and not declared.shows_progress, cluster, checkpoints)
+        tables = declared.measure(replace(case, backend=backend or engine))
+    result = Result(command, case.settings, tables, declared.report(tables, case))
+    if out is not None and checkpoints:
+        result.save(out, overwrite)
+        checkpoints.remove()
     return result

@@ -9,7 +9,7 @@ from duelrank.experiments.advise_search import ROLES, measure
 from duelrank.experiments.advise_trials import Trials, with_judge_spread
 from duelrank.experiments.cases import make_case
 from duelrank.sim.calibration.fit import PARAMETERS, Fit, Uncertainty
-from duelrank.sim.engine import run_on_threads
+from duelrank.sim.engine import Engine
 from duelrank.tidy import rows_where
 
 SMALL = {"n": 12, "k": 3, "budget": 25, "trials": 600, "progress": False, "threads": 1}
@@ -20,7 +20,7 @@ def spying():
 
     def backend(settings):
         seen.extend(settings)
-        return run_on_threads(settings, 1, False)
+        return Engine(1, False)(settings)
 
     return seen, backend
 

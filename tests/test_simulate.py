@@ -147,9 +147,9 @@ def test_the_standard_error_is_the_spread_over_seeds(files, on_files):
 
 def test_memory_does_not_grow_with_trials():
     peaks = []
-    for trials in (10, 3_000, 300_000):
+    for trials in (10, 60_000, 400_000):  # the last two have as many shards under way
         tracemalloc.start()
-        duelrank.simulate("pac", "randomized", trials=trials, threads=1)
+        duelrank.simulate("pac", "randomized", budgets=100, trials=trials, threads=1)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 100_000

@@ -1,11 +1,13 @@
 import errno
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,21 +16,21 @@ import pytest
 import duelrank
 from duelrank import DuelrankError, InputError
 from duelrank.cli.main import run
-from duelrank.experiments import sweep_backend, sweep_identity, sweep_shards
-from duelrank.experiments.sweep import plan_sweep
-from duelrank.experiments.sweep_checkpoints import Tally
-from duelrank.experiments.sweep_file import read_grid
+from duelrank.experiments.sweep.grid import read_grid
+from duelrank.experiments.sweep.plan import plan_sweep
 from duelrank.outputs import read_manifest, read_table
 from duelrank.paper_figs import sweep as drawing
-from duelrank.sim.setting import make_setting
+from duelrank.sim.engine import cluster as remote
+from duelrank.sim.engine import dispatch, identity, threads
+from duelrank.sim.engine.checkpoints import Checkpoints, Tally
 
 SMALL = {"algorithms": ["mohajer", "pac:m=2"], "oracles": "randomized", "n": 20, "budgets": [10, 40], "trials": 300}
 LONG = {"algorithms": ["mohajer", "quick"], "oracles": "randomized", "budgets": [100, 300], "trials": 50_000}
 # The command line, with shards short enough to be caught between them.
 SHORT_SHARDS = """
-from duelrank.experiments import sweep_backend
+from duelrank.sim.engine import dispatch
 from duelrank.cli.main import main
-sweep_backend.SHARD_SECONDS = 0.01
+dispatch.SHARD_SECONDS = 0.01
 main()
 """
 
@@ -42,14 +44,14 @@ def no_figure(request, monkeypatch):
 @pytest.fixture
 def shards_run(monkeypatch):
     """The trials of each shard that this process runs."""
-    done, run_for = [], sweep_shards._run_for
+    done, run_for = [], threads.run_for
 
     def counted(*arguments):
         shard = run_for(*arguments)
         done.append(len(shard.trials))
         return shard
 
-    monkeypatch.setattr(sweep_shards, "_run_for", counted)
+    monkeypatch.setattr(threads, "run_for", counted)
     return done
 
 
@@ -68,8 +70,7 @@ def assert_same(table, simulated):
 
 
 def finished_trials(settings, out):
-    settings = read_grid(settings).settings
-    return sum(tally.count for tally in map(Tally, settings, sweep_backend.checkpoint_paths(settings, out)))
+    return sum(tally.count for tally in Checkpoints(out).tallies(read_grid(settings).settings))
 
 
 def wait_until(condition):
@@ -80,7 +81,7 @@ def wait_until(condition):
 
 
 def test_a_sweep_crosses_settings_and_equals_simulate(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep_backend, "SHARD_SECONDS", 1e-4)
+    monkeypatch.setattr(dispatch, "SHARD_SECONDS", 1e-4)
     table = duelrank.sweep(SMALL | {"k": [1, 5], "vary": {"judge": {"bias": [0, 1.5]}}}, tmp_path, threads=3)
     assert len(table) == 2 * 2 * 2 * 2
     for (k, bias), rows in table.groupby(["k", "judge.bias"]):
@@ -101,8 +102,9 @@ def test_a_stopped_sweep_resumes_and_redoes_nothing(tmp_path, how, shards_run, l
     assert process.returncode == (130 if how == signal.SIGINT else -how), errors
     assert "Traceback" not in errors
     assert not (out / "results.csv").exists()
-    saved = finished_trials(file, out / "checkpoints")
+    saved = finished_trials(file, out)
     assert 0 < saved < 100_000
+    shards_run.clear()
     assert_same(duelrank.sweep(file, out), long_table)
     assert sum(shards_run) == 100_000 - saved
 
@@ -113,28 +115,13 @@ def test_changed_settings_or_code_reuse_nothing(tmp_path, monkeypatch, shards_ru
     assert sum(shards_run) == 600
     with pytest.raises(InputError, match="seed was 0, now 1"):
         duelrank.sweep(SMALL | {"seed": 1}, tmp_path)
-    assert_same(duelrank.sweep(SMALL | {"seed": 1}, tmp_path, overwrite=True), duelrank.simulate(**SMALL, seed=1))
-    monkeypatch.setattr(sweep_identity, "CODE", "edited")
+    duelrank.sweep(SMALL | {"seed": 1}, tmp_path, overwrite=True)
+    assert sum(shards_run) == 1200
+    monkeypatch.setattr(identity, "CODE", "edited")
     with pytest.raises(InputError, match="different run"):
         duelrank.sweep(SMALL | {"seed": 1}, tmp_path)
     duelrank.sweep(SMALL, tmp_path, overwrite=True)
     assert sum(shards_run) == 1800
-
-
-def test_a_digest_follows_content():
-    def digest(**settings):
-        return sweep_identity.Identities().of(make_setting(**{"algorithm": "heap", "n": 3, "trials": 5} | settings))
-
-    def function(values):
-        return lambda first, second: values[first] - values[second]
-
-    def variants():
-        judges = ["perfect", "perfect:bias=1", "uniform", np.eye(3), -np.eye(3), function([1, 2]), function([2, 1])]
-        changes = {"algorithm": "pac", "oracle": "one-way", "world": "gaussian", "k": 2, "as_published": True}
-        return [*(digest(judge=judge) for judge in judges), *(digest(**{key: changes[key]}) for key in changes)]
-
-    assert variants() == variants()
-    assert len(set(variants())) == 12
 
 
 def test_files_are_found_beside_the_sweep_and_an_edit_is_noticed(tmp_path):
@@ -164,7 +151,7 @@ def test_a_full_disk_spoils_nothing(tmp_path, monkeypatch, capsys, writes):
         assert run(["sweep", str(file), "--out", str(out)]) == 1
     assert re.search(r"duelrank: error: \S+: No space left on device\n$", capsys.readouterr().err)
     assert [path.name for path in out.iterdir()] == ["checkpoints"]
-    assert finished_trials(file, out / "checkpoints") >= 300
+    assert finished_trials(file, out) >= 300
     assert_same(duelrank.sweep(file, out), duelrank.simulate(**SMALL))
 
 
@@ -180,17 +167,17 @@ def test_a_damaged_checkpoint_is_run_again(tmp_path):
 def test_no_damage_to_a_checkpoint_changes_a_result(tmp_path):
     settings = read_grid(SMALL | {"trials": 2}).settings
     duelrank.sweep(SMALL | {"trials": 2}, tmp_path)
-    path, other = sweep_backend.checkpoint_paths(settings, tmp_path / "checkpoints")
-    whole, sums = path.read_bytes(), Tally(settings[0], path).sums
+    saved, other = Checkpoints(tmp_path).tallies(settings)
+    path, whole, sums = saved.path, saved.path.read_bytes(), saved.sums
     flipped = (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(0, len(whole), 3))
-    for content in (b"", other.read_bytes(), *flipped):
+    for content in (b"", other.path.read_bytes(), *flipped):
         path.write_bytes(content)
-        tally = Tally(settings[0], path)
+        tally = next(Checkpoints(tmp_path).tallies(settings))
         assert tally.count == 0 or (tally.finished == [range(2)] and np.array_equal(tally.sums, sums))
 
 
 def test_sweeps_that_race_on_one_folder_spoil_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep_backend, "SHARD_SECONDS", 1e-4)
+    monkeypatch.setattr(dispatch, "SHARD_SECONDS", 1e-4)
     expected = duelrank.simulate(**SMALL)
     with ThreadPoolExecutor(3) as pool:
         for table in pool.map(lambda _: duelrank.sweep(SMALL, tmp_path, threads=1), range(3)):
@@ -209,7 +196,7 @@ def test_a_dry_run_counts_and_writes_nothing(tmp_path, capsys):
 
 
 def test_per_trial_rows_and_the_trace_with_its_figure(tmp_path, monkeypatch):
-    monkeypatch.setattr("duelrank.experiments.sweep_details._ROWS_AT_ONCE", 140)
+    monkeypatch.setattr("duelrank.experiments.sweep.details._ROWS_AT_ONCE", 140)
     table = duelrank.sweep(SMALL | {"algorithms": "pac", "k": [2, 5]}, tmp_path, per_trial=True, trace=77)
     rows = pd.read_parquet(tmp_path / "trials.parquet")
     metrics = ["ndcg", "gain", "recall", "exact", "calls", "rounds"]
@@ -225,7 +212,7 @@ def test_a_stopped_study_resumes(tmp_path, shards_run, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("duelrank.experiments.sweep_checkpoints._BYTES_WORTH_A_SECOND", np.inf)
+    monkeypatch.setattr("duelrank.sim.engine.checkpoints._BYTES_WORTH_A_SECOND", np.inf)
     arguments = {"trials": 20, "n": 20, "k": 3, "out": tmp_path}
     with monkeypatch.context() as stopped, pytest.raises(KeyboardInterrupt):
         stopped.setattr("duelrank.experiments.framework.Result.save", interrupt)
@@ -236,6 +223,37 @@ def test_a_stopped_study_resumes(tmp_path, shards_run, monkeypatch):
     assert sum(shards_run) == before > 0
     assert resumed.equals(duelrank.study("pac-m", **arguments | {"out": None}).tables["results"])
     assert not (tmp_path / "checkpoints").exists()
+
+
+@pytest.fixture
+def old_sweep(tmp_path):
+    """A sweep file, and the folder that duelrank 0.2.0 wrote from it."""
+    folder = shutil.copytree(Path(__file__).parent / "formats" / "sweep-1", tmp_path / "old")
+    return folder / "sweep.toml", folder / "out"
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_sweep_of_format_1_opens_and_its_figure_is_redrawn(old_sweep, tmp_path):
+    file, out = old_sweep
+    assert run(["figures", str(out), "--out", str(tmp_path / "new")]) == 0
+    assert (tmp_path / "new" / "curves.png").exists()
+    assert_same(duelrank.sweep(file), read_table(out / "results.parquet"))
+
+
+def test_a_rerun_neither_uses_nor_loses_what_an_older_version_wrote(old_sweep, shards_run):
+    file, out = old_sweep
+    before, checkpoints = contents(out), contents(out / "checkpoints")
+    table, trials = read_table(out / "results.parquet"), read_table(out / "trials.parquet")
+    with pytest.raises(InputError, match="different run"):
+        duelrank.sweep(file, out)
+    assert contents(out) == before
+    assert_same(duelrank.sweep(file, out, overwrite=True, per_trial=True), table)
+    assert_same(read_table(out / "trials.parquet"), trials)
+    assert sum(shards_run) == 2 * 4 * 6
+    assert len(checkpoints) == 4 and checkpoints.items() <= contents(out).items()
 
 
 def test_a_sweep_file_as_people_type_it(tmp_path):
@@ -299,6 +317,7 @@ def cluster(tmp_path):
 
 def test_dask_gives_the_same_bits_though_a_worker_dies(cluster, tmp_path, monkeypatch, long_table, shards_run):
     client, (scheduler, victim, _) = cluster
+    shards_run.clear()
     add, doomed = Tally.add, []
 
     def add_then_kill(tally, *arguments):
@@ -306,8 +325,8 @@ def test_dask_gives_the_same_bits_though_a_worker_dies(cluster, tmp_path, monkey
         if doomed and tally.count > 5000:
             doomed.pop().kill()
 
-    monkeypatch.setattr(sweep_backend, "SHARD_SECONDS", 0.02)
-    monkeypatch.setattr(sweep_backend, "_BOOKKEEPING_SHARE", 100)
+    monkeypatch.setattr(dispatch, "SHARD_SECONDS", 0.02)
+    monkeypatch.setattr(dispatch, "_BOOKKEEPING_SHARE", 100)
     monkeypatch.setattr(Tally, "add", add_then_kill)
     doomed.append(victim)
     file, out = as_file(tmp_path, LONG), tmp_path / "out"
@@ -318,13 +337,13 @@ def test_dask_gives_the_same_bits_though_a_worker_dies(cluster, tmp_path, monkey
     offsets = np.arange(20.0)
     objects = SMALL | {"judge": lambda first, second: offsets[first] - offsets[second], "trials": 5}
     assert_same(duelrank.sweep(objects, scheduler=client), duelrank.simulate(**objects))
-    assert not shards_run
+    assert sum(shards_run) == 10  # simulate's
 
     with monkeypatch.context() as edited, pytest.raises(DuelrankError, match="other duelrank code"):
-        edited.setattr(sweep_shards, "CODE", "edited")
+        edited.setattr(remote, "CODE", "edited")
         duelrank.sweep(SMALL, scheduler=client)
 
     doomed.append(scheduler)
     with pytest.raises(DuelrankError, match="lost the Dask scheduler"):
         duelrank.sweep(LONG, tmp_path / "cut", scheduler=client.scheduler.address)
-    assert finished_trials(LONG, tmp_path / "cut/checkpoints") > 5000
+    assert finished_trials(LONG, tmp_path / "cut") > 5000

@@ -15,7 +15,7 @@ from ...native.structs import Floats, Struct, struct
 from ...oracles.asking import ask, beats
 from ...oracles.judges import SyntheticJudge
 from ...oracles.state import MARGIN, Duel
-from ...sim.engine import thread_count
+from ...sim.engine.threads import thread_count
 from ...sim.setting import make_setting
 from ...sim.trials import Worker
 from ..framework import Case

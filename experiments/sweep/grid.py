@@ -10,17 +10,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
-from ..corpora.text import open_text
-from ..errors import InputError
-from ..notation import parse_budgets, parse_whole, split_specs
-from ..oracles.judges import resolve_judge
-from ..progress import say
-from ..sim.collection import load_world
-from ..sim.setting import PAPER_BUDGETS, Setting, checked_budgets, make_setting
-from ..sim.simulate import default_oracles
-from ..sim.worlds import resolve_world
-from ..specs import Option, join_spec, known, split_spec, with_options
+from ...algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
+from ...corpora.text import open_text
+from ...errors import InputError
+from ...notation import parse_budgets, parse_whole, split_specs
+from ...oracles.judges import resolve_judge
+from ...progress import say
+from ...sim.collection import load_world
+from ...sim.setting import PAPER_BUDGETS, Setting, checked_budgets, make_setting
+from ...sim.simulate import default_oracles
+from ...sim.worlds import resolve_world
+from ...specs import Option, join_spec, known, split_spec, with_options
+
+Source = str | Path | Mapping[str, Any]
 
 MAX_SETTINGS = 100_000
 MAX_ROWS = 10_000_000
@@ -49,7 +51,7 @@ class Grid:
     labels: list[dict[str, Any]]  # each setting's own columns in the table
 
 
-def read_grid(source: str | Path | Mapping[str, Any]) -> Grid:
+def read_grid(source: Source) -> Grid:
     """Check every setting of a sweep file, or of a mapping with the same keys."""
     if isinstance(source, Mapping):
         return _cross(source, Path())

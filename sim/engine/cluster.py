@@ -1,83 +1,30 @@
-"""Shards: ranges of one setting's trials, and the two places that run them, threads and Dask."""
+"""Shards on a Dask cluster."""
 
 import functools
 import logging
 import time
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from ..errors import DuelrankError, InputError, import_extra
-from ..progress import say
-from ..sim.engine import thread_count
-from ..sim.setting import Setting
-from ..sim.trials import Worker
-from .sweep_identity import CODE
+from ...errors import DuelrankError, InputError, import_extra
+from ...progress import say
+from ..setting import Setting
+from ..trials import Worker
+from .identity import CODE
+from .shards import Shard, run_for
 
 _CONNECT_SECONDS = 10
 _RECOUNT_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Shard:
-    """Finished trials."""
-
-    trials: range
-    sums: np.ndarray
-    seconds: float
-
-
-def _run_for(worker: Worker, trials: range, seconds: float) -> Shard:
-    """As many of the first trials as fit in the time, and at least one. No setting's speed is known beforehand."""
-    began, done, size = time.perf_counter(), 0, 1
-    while True:
-        worker.run(trials.start + done, trials.start + done + size)
-        done, spent = done + size, time.perf_counter() - began + 1e-9
-        size = int(min(len(trials) - done, 16 * done, done * (seconds / spent - 1)))
-        if size < 1:
-            return Shard(trials[:done], worker.sums, spent)
-
-
-class Threads:
-    def __init__(self, threads: int | None) -> None:
-        self.slots = thread_count(threads)
-        self._pool, self._single = ThreadPoolExecutor(self.slots), ThreadPoolExecutor(1)
-        self._running: dict[Future[Shard], Worker] = {}
-
-    def submit(self, setting: Setting, trials: range, seconds: float) -> Future[Shard]:
-        worker = Worker(setting)  # compiles here, where Ctrl-C reaches
-        pool = self._single if setting.in_python else self._pool
-        future = pool.submit(_run_for, worker, trials, seconds)
-        self._running[future] = worker
-        return future
-
-    def result(self, future: Future[Shard]) -> Shard:
-        shard = future.result()
-        del self._running[future]
-        return shard
-
-    def cancel(self) -> None:
-        while not all([future.cancel() or future.done() for future in self._running]):
-            for worker in self._running.values():
-                worker.cancel()
-            time.sleep(0.001)
-        self._running.clear()
-
-    def close(self) -> None:
-        self.cancel()
-        self._pool.shutdown()
-        self._single.shutdown()
-
-
 def _run_remotely(setting: Setting, trials: range, seconds: float, code: str, world: Any, judge: Any) -> Shard:
     if code != CODE:
         raise DuelrankError("a Dask worker runs other duelrank code, or another Numba, than this machine: update it")
-    return _run_for(Worker(replace(setting, world=world, judge=judge)), trials, seconds)
+    return run_for(Worker(replace(setting, world=world, judge=judge)), trials, seconds)
 
 
 def _itself(value: Any) -> Any:
@@ -85,14 +32,15 @@ def _itself(value: Any) -> Any:
 
 
 class Cluster:
-    """Dask reruns a lost worker's shards elsewhere."""
+    """Dask reruns a lost worker's shards elsewhere, and forgets those whose futures are dropped."""
+
+    in_process = False
 
     def __init__(self, client: Any) -> None:
         self._client = client
         self._distributed = import_extra("distributed", "cluster")
         self._shared: dict[int, tuple[object, Any]] = {}
-        self._running: set[Any] = set()
-        self._slots, self._counted = -1, -np.inf
+        self._slots, self._counted = -1, float("-inf")
 
     @property
     def slots(self) -> int:
@@ -109,9 +57,7 @@ class Cluster:
         # In a partial, Dask does not look inside the arguments.
         task = functools.partial(_run_remotely, replace(setting, world=None, judge=None), trials, seconds, CODE)
         with self._reporting_loss():
-            future = self._client.submit(task, self._share(setting.world), self._share(setting.judge), pure=False)
-        self._running.add(future)
-        return future
+            return self._client.submit(task, self._share(setting.world), self._share(setting.judge), pure=False)
 
     def _share(self, value: object) -> Any:
         """Send a world or judge once. As a task, unlike scattered data, it survives the worker that holds it."""
@@ -122,17 +68,7 @@ class Cluster:
 
     def result(self, future: Any) -> Shard:
         with self._reporting_loss():
-            shard = future.result()
-        self._running.discard(future)
-        return shard
-
-    def cancel(self) -> None:
-        for future in [*self._running, *(future for _, future in self._shared.values())]:
-            future.release()
-        self._running.clear()
-        self._shared.clear()
-
-    close = cancel
+            return future.result()
 
     @contextmanager
     def _reporting_loss(self) -> Iterator[None]:
@@ -149,11 +85,8 @@ class Cluster:
             raise
 
 
-Executor = Threads | Cluster
-
-
 @contextmanager
-def open_executor(scheduler: Any, threads: int | None) -> Iterator[Executor]:
+def open_cluster(scheduler: Any) -> Iterator[Cluster | None]:
     """`scheduler` is None, a Dask scheduler's address, or a Dask client or cluster. A caller's client stays open."""
     with ExitStack() as stack:
         if scheduler is not None and not hasattr(scheduler, "submit"):
@@ -162,7 +95,7 @@ def open_executor(scheduler: Any, threads: int | None) -> Iterator[Executor]:
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
             scheduler = stack.enter_context(_connect(scheduler))
-        yield stack.enter_context(closing(Threads(threads) if scheduler is None else Cluster(scheduler)))
+        yield None if scheduler is None else Cluster(scheduler)
 
 
 def _connect(address: Any) -> Any:

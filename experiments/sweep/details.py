@@ -1,7 +1,7 @@
 """What a sweep keeps only on request: a row for every trial, and one trial's calls."""
 
-from collections import deque
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,43 +11,36 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..progress import progress
-from ..sim.curve import Curve
-from ..sim.setting import Setting
-from ..sim.tracing import Trace
-from .sweep_file import Grid
-from .sweep_shards import Executor
+from ...sim.curve import Curve
+from ...sim.engine import Engine
+from ...sim.engine.checkpoints import Tally
+from ...sim.setting import Setting
+from ...sim.tracing import Trace
+from .grid import Grid
 
 MAX_TRIAL_ROWS = 2_000_000_000
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 50_000
 _METRICS = {"ndcg": float, "gain": float, "recall": float, "exact": bool, "calls": int, "rounds": int}
 
 
-def write_trials(grid: Grid, executor: Executor, path: Path, show: bool) -> None:
+def write_trials(grid: Grid, engine: Engine, path: Path) -> None:
     """Run the trials again, unsummed, and stream their rows to Parquet. `setting` joins them to the results."""
     columns = {"setting": int, "trial": int, "query_id": None, "budget": float, **_METRICS}
     schema = pa.schema({name: pa.from_numpy_dtype(kind) if kind else pa.string() for name, kind in columns.items()})
-    bar = progress(total=sum(setting.trials for setting in grid.settings), description="Writing trials", show=show)
-    with bar, pq.ParquetWriter(path, schema) as writer:
-        for number, future in _ahead(grid.settings, executor):
-            shard = executor.result(future)
-            rows = _trial_rows(grid.settings[number], shard.trials, shard.sums)
+    total, number = sum(setting.trials for setting in grid.settings), -1
+    pieces = (piece for setting in grid.settings for piece in _pieces(setting))
+    with pq.ParquetWriter(path, schema) as writer, closing(engine.complete(pieces, "Writing trials", total)) as done:
+        for piece in done:
+            number += piece.trials.start == 0
+            rows = _trial_rows(piece.setting, piece.trials, piece.sums)
             writer.write_table(pa.table({"setting": np.full(len(rows["trial"]), number), **rows}, schema))
-            bar.update(len(shard.trials))
 
 
-def _ahead(settings: list[Setting], executor: Executor) -> Iterator[tuple[int, Any]]:
-    """Each shard's future, in order, with a few more always under way."""
-    running: deque[tuple[int, Any]] = deque()
-    for number, setting in enumerate(settings):
-        size = max(1, min(setting.trials, _ROWS_AT_ONCE // len(setting.budgets)))
-        for start in range(0, setting.trials, size):
-            # With as many groups as trials, each group's sums are one trial's.
-            trials = range(start, min(start + size, setting.trials))
-            running.append((number, executor.submit(replace(setting, groups=size), trials, np.inf)))
-            if len(running) > executor.slots:
-                yield running.popleft()
-    yield from running
+def _pieces(setting: Setting) -> Iterator[Tally]:
+    """With as many groups as trials, each group's sums are one trial's."""
+    trials = range(setting.trials)
+    size = max(1, min(len(trials), _ROWS_AT_ONCE // len(setting.budgets)))
+    return (Tally(replace(setting, groups=size), trials[start : start + size]) for start in trials[::size])
 
 
 def _trial_rows(setting: Setting, trials: range, sums: np.ndarray) -> dict[str, Any]:
