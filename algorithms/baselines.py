@@ -3,9 +3,11 @@
 import math
 
 from ..native.kernels import kernel
-from ..native.structs import Struct, struct
-from ..oracles.asking import begin_round, continue_round, next_answer, pose, wants_posing
+from ..native.structs import Floats, Struct, struct
+from ..oracles.asking import ask, begin_round, continue_round, next_answer, pose, wants_posing
 from ..oracles.state import Duel
+from .replies import Tally, all_alike, are_chances, catch_up, clear, keeps_first_stage
+from .scratch import floats
 from .standing import rank_by_score
 
 _PART = 8192
@@ -20,18 +22,38 @@ def first_stage(s: Duel) -> None:
 class Anchor(Struct):
     rank: int  # of the anchor in the first stage; 0 for k
 
+    replies: Tally
+    pivot: int
+    answers: Floats
+
 
 @kernel
-def anchor(s: Duel, options: Anchor) -> None:
+def anchor(s: Duel, state: Anchor) -> None:
     """Everyone against one candidate, in one round, and ordered by the answers."""
-    pivot, score = min(options.rank or s.k, s.n) - 1, rank_by_score(s)
+    state.pivot = pivot = min(state.rank or s.k, s.n) - 1
+    state.answers = answers = floats(s, s.n)
+    clear(state.replies)
+    rank_by_score(s)
     begin_round(s, s.n)
     for i in range(s.n):
-        score[i] = -math.inf
+        answers[i] = -math.inf
         if i != pivot:
             pose(s, i, pivot)
     for i in range(s.n):
-        score[i] = 0.0 if i == pivot else next_answer(s, i, pivot)
+        answers[i] = 0.0 if i == pivot else next_answer(s, i, pivot)
+    catch_up(s, state.replies)
+    if all_alike(state.replies) and state.replies.highest != 0:  # the anchor is best or worst, or the judge is stuck
+        ask(s, pivot, 1 if pivot == 0 else 0)
+
+
+@kernel
+def score_anchor(s: Duel, state: Anchor) -> None:
+    if keeps_first_stage(s, state.replies):
+        return
+    for i in range(s.n):
+        s.score[i] = state.answers[i]
+    if s.reveals_margins and are_chances(state.replies) and state.answers[state.pivot] == 0:
+        s.score[state.pivot] = 0.5
 
 
 @kernel

@@ -9,6 +9,7 @@ from ..oracles.asking import beats, begin_round, heard, next_answer, pose, wants
 from ..oracles.state import Duel
 from .prior import first_stage_prior
 from .probit import truncation
+from .replies import Tally, clear, keeps_first_stage
 from .scratch import floats, ints
 from .standing import rank_by_score
 
@@ -18,6 +19,8 @@ class Rated(Struct):
     questions: int  # for each candidate
     prior: float
 
+    replies: Tally
+    rating: Floats
     start: Floats
     odds: Floats
     slope: Floats
@@ -30,7 +33,10 @@ _PERFORMANCE_VARIANCE = 0.25  # TrueSkill's own: beta is half the prior's spread
 @kernel
 def trueskill(s: Duel, state: Rated) -> None:
     """Independent Gaussian ratings. The two candidates least sure of their side of rank k meet, unless they have."""
-    rating, prior, variance = rank_by_score(s), first_stage_prior(s, 0.0), floats(s, s.n)
+    clear(state.replies)
+    rank_by_score(s)
+    state.rating = floats(s, s.n)
+    rating, prior, variance = state.rating, first_stage_prior(s, 0.0), floats(s, s.n)
     total = min(state.questions * s.n, s.n * (s.n - 1) // 2)
     latest, earlier, opponent, barred = ints(s, s.n), ints(s, 2 * total), ints(s, 2 * total), ints(s, s.n)
     doubt, table = floats(s, s.n), ints(s, s.n)
@@ -59,6 +65,13 @@ def trueskill(s: Duel, state: Rated) -> None:
                 i -= 1
 
 
+@kernel
+def score_trueskill(s: Duel, state: Rated) -> None:
+    if not keeps_first_stage(s, state.replies):
+        for i in range(s.n):
+            s.score[i] = state.rating[i]
+
+
 @inline
 def _most_in_doubt(doubt: Floats, barred: Ints, game: int, n: int) -> int:
     best, most = -1, -1.0
@@ -81,6 +94,7 @@ def _rate(rating: Floats, variance: Floats, winner: int, loser: int) -> None:
 @kernel
 def random_pairs(s: Duel, state: Rated) -> None:
     """One round of pairs drawn with replacement; the order is a Bradley-Terry fit."""
+    clear(state.replies)
     state.start = first_stage_prior(s, 0.0)
     state.odds, state.slope, state.curvature = floats(s, s.n), floats(s, s.n), floats(s, s.n)
     rank_by_score(s)
@@ -107,6 +121,8 @@ RIDGE = 0.25  # the precision of each strength's prior
 @kernel
 def score_random_pairs(s: Duel, state: Rated) -> None:
     """The most probable strengths given every call, by damped Newton steps on each at once. A tie is half a win."""
+    if keeps_first_stage(s, state.replies):
+        return
     strength, odds, slope, curvature = s.score, state.odds, state.slope, state.curvature
     for i in range(s.n):
         strength[i] = 2 * state.prior * state.start[i]

@@ -11,13 +11,12 @@ from ..native.structs import Struct
 from ..oracles.state import Duel
 from ..specs import Option, join_spec, known, parse_options, split_spec
 from ..user_files import is_reference
-from .baselines import Anchor, all_pairs, anchor, first_stage
-from .bayes.belief import Belief
-from .bayes.choosing import Chooser
-from .bayes.ranker import Bayes, bayes, score_bayes
+from .baselines import Anchor, all_pairs, anchor, first_stage, score_anchor
+from .bayes.ranker import MOST, TRUST, WORTH, bayes, new_bayes, score_bayes
 from .mohajer import Mohajer, mohajer, mohajer_bubble
 from .pac import PLACEMENTS, Pac, pac
-from .ratings import Rated, random_pairs, score_random_pairs, trueskill
+from .ratings import Rated, random_pairs, score_random_pairs, score_trueskill, trueskill
+from .replies import Tally
 from .sorts import bubble, heap, quick
 from .swiss import Swiss, score_swiss, swiss
 from .tournament import tournament
@@ -33,6 +32,10 @@ class Algorithm:
     reads_margins: bool = False  # and copes with position bias, so that `auto` need not toss a coin
     scorer: Callable[..., None] | None = None  # works out scores only when the standing is wanted
     keeps_posterior: bool = False
+
+
+def _tallying(state: Callable[..., Struct]) -> Callable[..., Struct]:
+    return lambda **options: state(**options, replies=Tally())
 
 
 _RATED = {"questions": Option(5, 1, 1_000), "prior": Option(0.5, 0, 10)}
@@ -53,12 +56,12 @@ ALGORITHMS: dict[str, Algorithm] = {
     "first-stage": Algorithm(first_stage),
     "bayes": Algorithm(
         bayes,
-        lambda **options: Bayes(**options, belief=Belief(), trial=Belief(), chooser=Chooser()),
+        new_bayes,
         {
-            "trust": Option(0.35, 0, 1),
+            "trust": Option(TRUST, 0, 1),
             "batch": Option(1, 1, 1_000),
-            "worth": Option(0.05, 1e-4, 1e6),
-            "most": Option(10, 1, 1_000),
+            "worth": Option(WORTH, 1e-4, 1e6),
+            "most": Option(MOST, 1, 1_000),
             "prior": Option(1.0, 0, 100),
             "bias": Option(0.5, 0, 100),
             "scores": Option(0.5, 0, 1),
@@ -70,15 +73,22 @@ ALGORITHMS: dict[str, Algorithm] = {
     ),
     "swiss": Algorithm(
         swiss,
-        Swiss,
+        lambda **options: Swiss(**options, replies=Tally(), answers=Tally()),
         {"rounds": Option(10, 1, 1_000), "prior": Option(1.0, 0, 10), "damping": Option(0.99, 0, 1)},
         published=False,
         reads_margins=True,
         scorer=score_swiss,
     ),
-    "trueskill": Algorithm(trueskill, Rated, _RATED, published=False),
-    "random-pairs": Algorithm(random_pairs, Rated, _RATED, published=False, scorer=score_random_pairs),
-    "anchor": Algorithm(anchor, Anchor, {"rank": Option(0, 0, MAX_N)}, published=False, reads_margins=True),
+    "trueskill": Algorithm(trueskill, _tallying(Rated), _RATED, published=False, scorer=score_trueskill),
+    "random-pairs": Algorithm(random_pairs, _tallying(Rated), _RATED, published=False, scorer=score_random_pairs),
+    "anchor": Algorithm(
+        anchor,
+        _tallying(Anchor),
+        {"rank": Option(0, 0, MAX_N)},
+        published=False,
+        reads_margins=True,
+        scorer=score_anchor,
+    ),
     "tournament": Algorithm(tournament, published=False),
 }
 PAPER_ALGORITHMS = ("bubble", "heap", "quick", "mohajer", "mohajer-bubble", "pac")

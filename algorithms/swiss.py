@@ -4,11 +4,14 @@ import math
 
 from ..native.kernels import inline, kernel
 from ..native.structs import Floats, Ints, Struct, struct
-from ..oracles.asking import begin_round, next_answer, pose
+from ..oracles.asking import begin_round, next_answer, pose, sign
 from ..oracles.state import Duel
 from .prior import first_stage_prior
+from .replies import Tally, add, are_chances, clear, keeps_first_stage, typical_size
 from .scratch import floats, ints
 from .standing import rank_by_score
+
+_LEAST_TYPICAL = 0.25  # margins that are typically smaller are stretched to this, or no game would count
 
 
 @struct
@@ -17,10 +20,13 @@ class Swiss(Struct):
     prior: float
     damping: float
 
+    replies: Tally
+    answers: Tally  # to its games, where one may be two calls
     teleport: Floats
     games: int
     home: Ints
     away: Ints
+    answer: Floats
     share: Floats  # of the game, won by home
     flow: Floats
 
@@ -35,19 +41,35 @@ def swiss(s: Duel, state: Swiss) -> None:
     for i in range(s.n):
         table[i], points[i] = i, 1 - i / s.n
         state.teleport[i] = math.exp(state.prior * state.teleport[i])
+    state.answer = floats(s, rounds * s.n)
+    clear(state.replies)
+    clear(state.answers)
     rank_by_score(s)
     for number in range(rounds):
         stop = _pair_neighbours(s, state, table, opponents, number)
         for game in range(state.games, stop):
             home, away = state.home[game], state.away[game]
-            answer = next_answer(s, home, away)
-            state.share[game] = share = 1 / (1 + math.exp(-answer)) if s.reveals_margins else (1 + answer) / 2
+            state.answer[game] = next_answer(s, home, away)
+            add(state.answers, state.answer[game])
+            share = _share(s, state, game)
             points[home], points[away] = (
                 points[home] + share * points[away] / (number + 1),
                 points[away] + (1 - share) * points[home] / (number + 1),
             )
             state.games += 1
         _sort_table(table, points, s.n)
+
+
+@inline
+def _share(s: Duel, state: Swiss, game: int) -> float:
+    answer = state.answer[game]
+    if not s.reveals_margins:
+        return (1 + answer) / 2
+    if state.answers.only_verdicts:
+        answer = float(sign(answer - 0.5 * are_chances(state.answers)))
+    elif are_chances(state.answers):
+        return answer
+    return 1 / (1 + math.exp(-answer * max(_LEAST_TYPICAL / typical_size(state.answers), 1)))
 
 
 @inline
@@ -90,6 +112,10 @@ def _sort_table(table: Ints, points: Floats, n: int) -> None:
 @kernel
 def score_swiss(s: Duel, state: Swiss) -> None:
     """Each game splits its two players' weight between them; teleports follow the first stage."""
+    if keeps_first_stage(s, state.replies):
+        return
+    for game in range(state.games):
+        state.share[game] = _share(s, state, game)
     score, flow, per_game = s.score, state.flow, 1 / (state.games // (s.n // 2) + 2)
     for i in range(s.n):
         score[i] = state.teleport[i]

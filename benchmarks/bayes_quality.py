@@ -6,15 +6,18 @@ FOLDER holds trec-dl/dl19, trec-dl/dl20, beir/trec-covid and beir/touche2020, ea
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from duelrank import rank
 from duelrank.algorithms.registry import ALGORITHMS, resolve_algorithm
 from duelrank.corpora.trec import read_qrels, read_run
 from duelrank.experiments.wording import table
+from duelrank.oracles.judges import rank_prior
 from duelrank.paper_figs.curves import plot_curves
 from duelrank.paper_figs.style import headline, new_figure, theme
 from duelrank.sim.collection import Collection
@@ -222,6 +225,51 @@ def calibration() -> None:
     print(bands.mean().round(3).assign(candidates=bands.size()))
 
 
+def odd_sizes(lists: int = 300) -> None:
+    """Margins less their own signs, in NDCG points, from a noisy judge whose sizes are spoiled."""
+    spoilers: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
+        "As they are": lambda margins, rng: margins,
+        "5% a hundred times as large": lambda margins, rng: (
+            margins * np.where(rng.random(margins.shape) < 0.05, 100, 1)
+        ),
+        "Cauchy sizes": lambda margins, rng: np.copysign(rng.standard_cauchy(margins.shape), margins),
+        "Log-normal sizes": lambda margins, rng: np.copysign(rng.lognormal(size=margins.shape), margins),
+        "Nearly equal sizes": lambda margins, rng: np.copysign(rng.normal(1, 0.05, margins.shape), margins),
+        "Saturated": lambda margins, rng: np.tanh(margins),
+        "Probabilities": lambda margins, rng: 1 / (1 + np.exp(-margins)),
+    }
+    budgets, discounts, prior = (25, 50, 100, 200), 1 / np.log2(np.arange(2, 12)), rank_prior(np.arange(1, 101))
+    leads = np.zeros((len(spoilers), len(budgets), lists))
+    for seed in range(lists):
+        rng = np.random.default_rng(seed)
+        grades = np.digitize(0.4 * prior + rng.normal(size=100), [0.5, 1.1, 1.9])
+        strength = grades + 0.3 * prior + 1.1 * rng.normal(size=100)
+        margins = np.subtract.outer(strength, strength) + 0.55 + 0.2 * rng.normal(size=(100, 100))
+        judges = [margins > 0, *(spoil(margins, rng) for spoil in spoilers.values())]
+        dcg = np.array([[grades[rank(judge, budget=b).order[:10]] @ discounts for b in budgets] for judge in judges])
+        leads[..., seed] = 100 * (dcg[1:] - dcg[0]) / (np.sort(grades)[:-11:-1] @ discounts)
+    rows = [
+        [name, *(f"{lead.mean():+.1f} ± {1.96 * lead.std(ddof=1) / lists**0.5:.1f}" for lead in by_budget)]
+        for name, by_budget in zip(spoilers, leads, strict=True)
+    ]
+    print(table(["Margins less their signs", *map(str, budgets)], rows), "\n")
+
+
+def comparators(trials: int = 2_000) -> None:
+    """How often a judge that never contradicts itself gets its own top k, and the calls against `tournament`'s."""
+    rows = []
+    for name, trend in (("Useful", 0.4), ("Useless", 0.0), ("Perfect", 1e3), ("Reversed", -1e3)):
+        exact, ratios = [], []
+        for seed in range(trials):
+            strength = trend * rank_prior(np.arange(1, 101)) + np.random.default_rng(seed).normal(size=100)
+            verdicts = np.greater.outer(strength, strength)
+            ranking = rank(verdicts)
+            exact.append(ranking.order[:10] == np.argsort(-strength)[:10].tolist())
+            ratios.append(ranking.calls / rank(verdicts, algorithm="tournament").calls)
+        rows.append([name, f"{np.mean(exact):.1%}", f"{np.mean(ratios):.2f}", f"{max(ratios):.2f}"])
+    print(table(["First stage", "Exact", "Calls for each of tournament's", "At most"], rows), "\n")
+
+
 def main(folder: str, figure: str | None = None) -> None:
     world = pooled(Path(folder), "trec-dl/dl19", "trec-dl/dl20")
     targets(world, figure)
@@ -229,6 +277,8 @@ def main(folder: str, figure: str | None = None) -> None:
     ablation(world)
     trust(Path(folder), world)
     calibration()
+    odd_sizes()
+    comparators()
 
 
 if __name__ == "__main__":

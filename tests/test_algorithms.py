@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import duelrank
 from duelrank.algorithms.registry import ALGORITHMS, PAPER_ALGORITHMS
+from duelrank.oracles.judges import rank_prior
 from duelrank.oracles.state import ORACLES
 from duelrank.plugins.contract import check_run, noisy_matrix, watched
 
@@ -46,7 +47,7 @@ def test_a_judge_that_always_says_the_same_cannot_stall_a_run(algorithm, reply):
     for oracle in ORACLES:
         ranking = duelrank.rank(lambda first, second: reply, n=25, k=5, algorithm=algorithm, oracle=oracle)
         assert sorted(ranking.order) == list(range(25))
-        if reply == 0.0 and reply is not False and not algorithm.startswith("bayes"):
+        if reply == 0.0 and reply is not False:
             assert ranking.order[0] == 0
 
 
@@ -137,6 +138,33 @@ def test_random_pairs_fits_the_bradley_terry_model_that_choix_does():
     wins = [(a, b) if matrix[a, b] > 0 else (b, a) for a, b in flat(batches)]
     strengths = choix.opt_pairwise(15, wins, alpha=0.25 / 2, tol=1e-10)
     assert ranking.order == np.argsort(-strengths).tolist()
+
+
+def test_trueskill_rates_as_the_trueskill_package_does():
+    trueskill = pytest.importorskip("trueskill")
+    rules = trueskill.TrueSkill(mu=0, sigma=1, beta=0.5, tau=0, draw_probability=0)
+    matrix = noisy_matrix(20, 0)
+    ranking, batches = watched(matrix, frozen=False, algorithm="trueskill", oracle="one-way")
+    ratings = [rules.create_rating(mu=0.5 * prior) for prior in rank_prior(np.arange(1, 21))]
+    for a, b in flat(batches):
+        winner, loser = (a, b) if matrix[a, b] > 0 else (b, a)
+        ratings[winner], ratings[loser] = trueskill.rate_1vs1(ratings[winner], ratings[loser], env=rules)
+    assert ranking.order == np.argsort([-rating.mu for rating in ratings]).tolist()
+
+
+def test_swiss_orders_by_the_pagerank_that_networkx_finds():
+    """At this damping its 30 steps converge."""
+    networkx = pytest.importorskip("networkx")
+    matrix = perfect(np.random.default_rng(0).normal(size=20)) + 0.3
+    ranking, batches = watched(matrix, frozen=False, algorithm="swiss:rounds=6,damping=0.7,prior=0.1", oracle="margin")
+    graph, per_game = networkx.DiGraph(), 1 / (len(flat(batches)) // 10 + 2)
+    for home, away in flat(batches):
+        share = 1 / (1 + math.exp(-matrix[home, away]))
+        graph.add_weighted_edges_from([(away, home, share * per_game), (home, away, (1 - share) * per_game)])
+    graph.add_weighted_edges_from([(i, i, 1 - graph.out_degree(i, "weight")) for i in range(20)])
+    teleport = dict(enumerate(np.exp(0.1 * rank_prior(np.arange(1, 21)))))
+    pagerank = networkx.pagerank(graph, alpha=0.7, personalization=teleport, tol=1e-12)
+    assert ranking.order == sorted(range(20), key=lambda i: -pagerank[i])
 
 
 @pytest.mark.parametrize("algorithm", ["swiss", "trueskill", "random-pairs", "anchor"])

@@ -165,7 +165,7 @@ def test_only_a_consistent_judge_can_overrule_the_first_stages_trend():
 def test_low_trust_keeps_a_poor_judge_from_doing_harm():
     options = {"judge": "like-flan-t5-base", "trials": 400}
     assert paired_gain("mohajer", "randomized", None, "first-stage", "auto", 0, **options).high < -0.1
-    assert paired_gain("bayes:trust=0.02", "margin", None, "first-stage", "auto", 0, **options).high > 0
+    assert paired_gain("bayes:trust=0.02", "margin", None, "first-stage", "auto", 0, **options).low > -0.01
     assert duelrank.rank(margins(), algorithm="bayes:trust=0").calls == 0
 
 

@@ -13,9 +13,10 @@ from ...native.structs import Floats, Singles, Struct, struct
 from ...oracles.asking import heard
 from ...oracles.state import Duel
 from ..probit import truncation
+from ..replies import has_size, log_odds
 
 BIAS, TREND, FIRST = range(3)  # candidate i is coordinate FIRST + i
-_HUGE_MARGIN = 1e100
+_WILD_SHARE = 0.01  # the prior density of a wild reply, for each unit of its log size
 
 
 @struct
@@ -25,7 +26,12 @@ class Belief(Struct):
     trend_spread: float
     bias_spread: float
     noise: float
-    verdicts: bool  # replies have no size
+    candidates: int  # that it has room for
+
+    chances: bool  # replies are probabilities
+    centre: float  # or else margins about this
+    verdicts: bool  # only their signs count
+    wild: float  # only the sign counts of a margin larger than this
 
     size: int  # coordinates so far; everything past them is 0
     stride: int
@@ -37,10 +43,11 @@ class Belief(Struct):
     unit: float
 
     absorbed: int  # calls
-    surprise_squared: float  # sums over those calls, from which come `unit` and `evidence`
+    deepest: int  # candidates up to the last one in them
+    measured: int  # those of them read as margins
+    surprise_squared: float  # sums over those, from which come `unit` and `evidence`
     surprise_cross: float
     log_terms: float
-    largest_margin: float
 
 
 @inline
@@ -58,11 +65,16 @@ def mean(belief: Belief, coordinate: int) -> float:
     return belief.base[coordinate] + belief.per_margin[coordinate] * belief.unit
 
 
+@inline
+def read(belief: Belief, reply: float) -> float:
+    return log_odds(reply) if belief.chances else reply - belief.centre
+
+
 @kernel
 def forget(belief: Belief) -> None:
     keep_apart()
-    belief.size = belief.absorbed = 0
-    belief.unit = belief.surprise_squared = belief.surprise_cross = belief.log_terms = belief.largest_margin = 0.0
+    belief.size = belief.absorbed = belief.deepest = belief.measured = 0
+    belief.unit = belief.surprise_squared = belief.surprise_cross = belief.log_terms = 0.0
     _add_coordinate(belief, 0.0, belief.bias_spread**2)
     _add_coordinate(belief, belief.trend, belief.trend_spread**2)
 
@@ -123,18 +135,25 @@ def absorb_calls(s: Duel, belief: Belief, stop: int) -> None:
             raise Stop
         first, second, reply = heard(s, belief.absorbed)
         belief.absorbed += 1
-        admit(belief, max(first, second) + 1)
-        first, second = FIRST + first, FIRST + second
+        if max(first, second) >= belief.candidates:
+            continue
+        belief.deepest = max(belief.deepest, max(first, second) + 1)
+        admit(belief, belief.deepest)
+        first, second, margin = FIRST + first, FIRST + second, read(belief, reply)
         variance = predict(belief, first, second)
-        expected = belief.base[first] - belief.base[second] + belief.base[BIAS]
-        if belief.verdicts and reply != 0:
-            chance, step, amount = truncation(reply * expected, variance)
-            step *= reply
+        if margin != 0 and (belief.verdicts or abs(margin) > belief.wild or not has_size(margin)):
+            side = math.copysign(1, margin)
+            expected = mean(belief, first) - mean(belief, second) + mean(belief, BIAS)
+            chance, step, amount = truncation(side * expected, variance)
+            step *= side
             belief.log_terms += math.log(chance)
+            if not belief.verdicts and has_size(margin):
+                belief.log_terms += math.log(_WILD_SHARE / abs(margin))
         else:
+            expected = belief.base[first] - belief.base[second] + belief.base[BIAS]
             step, amount = -expected / variance, 1 / variance
             if not belief.verdicts:
-                _absorb_margin(belief, first, second, reply, expected, variance)
+                _absorb_margin(belief, first, second, margin, expected, variance)
             belief.log_terms -= (math.log(variance) + expected**2 / variance) / 2
         for i in range(belief.size):
             belief.base[i] += belief.shift[i] * step
@@ -143,9 +162,7 @@ def absorb_calls(s: Duel, belief: Belief, stop: int) -> None:
 
 @inline
 def _absorb_margin(belief: Belief, first: int, second: int, margin: float, expected: float, variance: float) -> None:
-    if abs(margin) > _HUGE_MARGIN:  # certainty says which way, and not how far
-        margin = math.copysign(belief.largest_margin or 1.0, margin)
-    belief.largest_margin = max(belief.largest_margin, abs(margin))
+    belief.measured += 1
     per_margin = belief.per_margin
     surprise = margin - (per_margin[first] - per_margin[second] + per_margin[BIAS])
     step = surprise / variance
@@ -154,7 +171,7 @@ def _absorb_margin(belief: Belief, first: int, second: int, margin: float, expec
     belief.surprise_squared = squared = belief.surprise_squared + surprise * step
     belief.surprise_cross = cross = belief.surprise_cross + expected * step
     if squared > 0:
-        belief.unit = (cross + math.sqrt(cross * cross + 4 * squared * belief.absorbed)) / (2 * squared)
+        belief.unit = (cross + math.sqrt(cross * cross + 4 * squared * belief.measured)) / (2 * squared)
 
 
 @inline
@@ -164,4 +181,4 @@ def evidence(belief: Belief) -> float:
     if unit == 0:
         return belief.log_terms
     fit = unit * belief.surprise_cross - unit * unit * belief.surprise_squared / 2
-    return belief.log_terms + fit + belief.absorbed * math.log(unit)
+    return belief.log_terms + fit + belief.measured * math.log(unit)

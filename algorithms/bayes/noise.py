@@ -17,25 +17,26 @@ def refit_noise(s: Duel, belief: Belief, trial: Belief) -> None:
     """Step the noise up, or else down, for as long as that explains the replies better."""
     keep_apart()
     calls, start = belief.absorbed, belief.noise
-    trial.verdicts = belief.verdicts
-    best, best_fit = start, _fit(belief)
+    trial.chances, trial.centre = belief.chances, belief.centre
+    trial.verdicts, trial.wild = belief.verdicts, belief.wild
+    best, best_fit = start, fit(belief)
     for step in (_STEP, 1 / _STEP):
         while (best == start or (best > start) == (step > 1)) and _RANGE[0] <= best * step <= _RANGE[1]:
-            _replay(s, trial, best * step, calls)
-            if not _fit(trial) > best_fit:
+            replay(s, trial, best * step, calls)
+            if not fit(trial) > best_fit:
                 break
-            best, best_fit = trial.noise, _fit(trial)
+            best, best_fit = trial.noise, fit(trial)
     if best != start:
-        _replay(s, belief, best, calls)
+        replay(s, belief, best, calls)
 
 
 @inline
-def _fit(belief: Belief) -> float:
+def fit(belief: Belief) -> float:
     return evidence(belief) - (math.log(belief.noise / NOISE) / _LOG_SPREAD) ** 2 / 2
 
 
-@inline
-def _replay(s: Duel, belief: Belief, noise: float, calls: int) -> None:
+@kernel
+def replay(s: Duel, belief: Belief, noise: float, calls: int) -> None:
     belief.noise = noise
     forget(belief)
     absorb_calls(s, belief, calls)
