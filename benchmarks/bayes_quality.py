@@ -225,7 +225,7 @@ def calibration() -> None:
     print(bands.mean().round(3).assign(candidates=bands.size()))
 
 
-def odd_sizes(lists: int = 300) -> None:
+def odd_sizes(lists: int = 150) -> None:
     """Margins less their own signs, in NDCG points, from a noisy judge whose sizes are spoiled."""
     spoilers: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
         "As they are": lambda margins, rng: margins,
@@ -255,7 +255,7 @@ def odd_sizes(lists: int = 300) -> None:
     print(table(["Margins less their signs", *map(str, budgets)], rows), "\n")
 
 
-def comparators(trials: int = 2_000) -> None:
+def comparators(trials: int = 200) -> None:
     """How often a judge that never contradicts itself gets its own top k, and the calls against `tournament`'s."""
     rows = []
     for name, trend in (("Useful", 0.4), ("Useless", 0.0), ("Perfect", 1e3), ("Reversed", -1e3)):

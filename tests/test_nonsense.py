@@ -82,7 +82,7 @@ def test_consistent_verdicts_give_the_exact_top_k_in_twice_a_tournaments_calls(n
     verdicts, options = np.greater.outer(strength, strength), {"k": k, "oracle": oracle, "seed": seed}
     ranking = ranked(verdicts, frozen, **options)
     assert ranking.order[:k] == np.argsort(-strength)[:k].tolist()
-    if n > 9:
+    if n > 3:
         assert ranking.calls <= 2 * ranked(verdicts, frozen, algorithm="tournament", **options).calls
 
 

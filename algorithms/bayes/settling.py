@@ -8,7 +8,7 @@ import math
 from ...native.kernels import inline, kernel
 from ...native.structs import Ints, Struct, struct
 from ...oracles.asking import ask, begin_round, heard, next_answer, pose
-from ...oracles.state import Duel
+from ...oracles.state import BIDIRECTIONAL, Duel
 from ..scratch import floats, ints
 from .belief import BIAS, FIRST, Belief, mean
 from .reading import Reader, learn
@@ -45,12 +45,13 @@ def settle(s: Duel, settler: Settler) -> bool:
 @kernel
 def _swap_highest(s: Duel, settler: Settler) -> None:
     """Margins look like probabilities until one is below 0, as the highest will be the other way round."""
-    for call in range(s.calls):
-        first, second, reply = heard(s, call)
-        if reply == settler.reader.replies.highest:
-            ask(s, second, first)
-            break
-    learn(s, settler.reader, settler.belief, settler.trial)
+    call, answer = 0, -1.0
+    while heard(s, call)[2] != settler.reader.replies.highest:
+        call += 1
+    first, second, _ = heard(s, call)
+    while answer < 0 and settler.belief.chances:  # a coin may have swapped them back
+        answer = ask(s, second, first)
+        learn(s, settler.reader, settler.belief, settler.trial)
 
 
 @kernel
@@ -65,7 +66,9 @@ def _prove(s: Duel, settler: Settler) -> bool:
             if not _knock_out_half(s, settler):
                 return False
         settler.top[rank] = take_unbeaten(results)
-    for rank in range(min(checks, s.k - 2)):  # a cycle most likely joins neighbours
+    # A tournament can take as few as n + k - 3 questions, and these checks may not pass twice that.
+    spare = 2 * (s.n + s.k - 3) - s.calls // (2 if s.oracle == BIDIRECTIONAL else 1)
+    for rank in range(min(checks, s.k - 2, spare)):  # a cycle most likely joins neighbours
         ask(s, settler.top[rank + 2], settler.top[rank])
         if not _still_consistent(s, settler):
             return False
