@@ -52,7 +52,7 @@ def score_anchor(s: Duel, state: Anchor) -> None:
         return
     for i in range(s.n):
         s.score[i] = state.answers[i]
-    if s.reveals_margins and are_chances(state.replies) and state.answers[state.pivot] == 0:
+    if are_chances(s, state.replies) and state.answers[state.pivot] == 0:
         s.score[state.pivot] = 0.5
 
 

@@ -75,10 +75,10 @@ def all_alike(replies: Tally) -> bool:
 
 
 @inline
-def are_chances(replies: Tally) -> bool:
+def are_chances(s: Duel, replies: Tally) -> bool:
     """Whether they look like the chance that the first shown wins, for which 0 and 1 are the verdicts."""
     enough = replies.only_verdicts or replies.count >= _CHANCES_AFTER
-    return enough and 0 <= replies.lowest < 0.5 < replies.highest <= 1
+    return s.reveals_margins and enough and 0 <= replies.lowest < 0.5 < replies.highest <= 1
 
 
 @inline

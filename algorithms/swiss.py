@@ -66,8 +66,8 @@ def _share(s: Duel, state: Swiss, game: int) -> float:
     if not s.reveals_margins:
         return (1 + answer) / 2
     if state.answers.only_verdicts:
-        answer = float(sign(answer - 0.5 * are_chances(state.answers)))
-    elif are_chances(state.answers):
+        answer = float(sign(answer - 0.5 * are_chances(s, state.answers)))
+    elif are_chances(s, state.answers):
         return answer
     return 1 / (1 + math.exp(-answer * max(_LEAST_TYPICAL / typical_size(state.answers), 1)))
 

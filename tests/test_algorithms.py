@@ -143,7 +143,7 @@ def test_random_pairs_fits_the_bradley_terry_model_that_choix_does():
 def test_trueskill_rates_as_the_trueskill_package_does():
     trueskill = pytest.importorskip("trueskill")
     rules = trueskill.TrueSkill(mu=0, sigma=1, beta=0.5, tau=0, draw_probability=0)
-    matrix = noisy_matrix(20, 0)
+    matrix = noisy_matrix(20, 0) + 0.01  # no ties
     ranking, batches = watched(matrix, frozen=False, algorithm="trueskill", oracle="one-way")
     ratings = [rules.create_rating(mu=0.5 * prior) for prior in rank_prior(np.arange(1, 21))]
     for a, b in flat(batches):

@@ -19,7 +19,7 @@ from .choosing import LEADS, Chooser, choose, mark_asked
 from .noise import NOISE
 from .reading import Reader, learn, says_nothing, start_reading
 from .results import Results
-from .settling import Settler, settle
+from .settling import Settler, confirm_chances, settle
 
 TRUST, WORTH, MOST = 0.35, 0.05, 10  # the defaults
 MAX_ASKED_ABOUT = 2_000  # later candidates keep their prior, unless the top k is settled
@@ -111,6 +111,7 @@ def _play_round(s: Duel, b: Bayes) -> bool:
         return False
     if s.calls >= _NOISE_PATIENCE * max(b.limit, 40) and says_nothing(b.reader, b.belief):
         return False
+    confirm_chances(s, b.settler)
     count = _plan_round(s, b)
     begin_round(s, count)
     for i in range(count):
@@ -160,6 +161,7 @@ def _set_up(s: Duel, b: Bayes) -> None:
     belief, chooser = b.belief, b.chooser
     b.limit, b.admitted, b.questions, b.settled = min(s.n, MAX_ASKED_ABOUT), 0, 0, False
     start_reading(b.reader)
+    b.settler.confirmed = False
     b.firsts, b.seconds = ints(s, b.batch), ints(s, b.batch)
     # Of what the scores say beyond the ranks, the judge's replies already hold the trusted share.
     b.first_stage = first_stage_prior(s, b.scores * (1 - b.trust))

@@ -47,7 +47,7 @@ def learn(s: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
         reply, were_verdicts = heard(s, replies.count)[2], replies.only_verdicts
         add(replies, reply)
         calls = replies.count
-        if calls == 1 or were_verdicts != replies.only_verdicts or belief.chances != are_chances(replies):
+        if calls == 1 or were_verdicts != replies.only_verdicts or belief.chances != are_chances(s, replies):
             _take_as_given(s, reader, belief)
         else:
             add(reader.margins, read(belief, reply))
@@ -85,7 +85,7 @@ def _lopsided(replies: Tally) -> bool:
 
 @kernel
 def _take_as_given(s: Duel, reader: Reader, belief: Belief) -> None:
-    belief.chances, belief.verdicts = are_chances(reader.replies), reader.replies.only_verdicts
+    belief.chances, belief.verdicts = are_chances(s, reader.replies), reader.replies.only_verdicts
     belief.centre, belief.wild, reader.alarm = 0.0, HUGE, -_CONVINCING
     _tally_margins(s, reader, belief)
     replay(s, belief, belief.noise, reader.replies.count)

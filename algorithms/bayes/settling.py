@@ -24,6 +24,7 @@ class Settler(Struct):
     belief: Belief
     trial: Belief
     batch: int
+    confirmed: bool  # that the replies are probabilities
     results: Results
     top: Ints
 
@@ -34,8 +35,7 @@ def settle(s: Duel, settler: Settler) -> bool:
     start_results(s, settler.results)
     settler.top = ints(s, s.k)
     while True:  # replies can turn out to be probabilities, and then for good not to be
-        if settler.belief.chances:
-            _swap_highest(s, settler)
+        confirm_chances(s, settler)
         settler.results.even = _even(settler)
         proved = _prove(s, settler)
         if settler.results.even == _even(settler):
@@ -43,15 +43,16 @@ def settle(s: Duel, settler: Settler) -> bool:
 
 
 @kernel
-def _swap_highest(s: Duel, settler: Settler) -> None:
+def confirm_chances(s: Duel, settler: Settler) -> None:
     """Margins look like probabilities until one is below 0, as the highest will be the other way round."""
-    call, answer = 0, -1.0
+    if settler.confirmed or not settler.belief.chances:
+        return
+    call, settler.confirmed = 0, True
     while heard(s, call)[2] != settler.reader.replies.highest:
         call += 1
     first, second, _ = heard(s, call)
-    while answer < 0 and settler.belief.chances:  # a coin may have swapped them back
-        answer = ask(s, second, first)
-        learn(s, settler.reader, settler.belief, settler.trial)
+    ask(s, second, first)
+    learn(s, settler.reader, settler.belief, settler.trial)
 
 
 @kernel
