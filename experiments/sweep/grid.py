@@ -178,7 +178,7 @@ def _collections(given: Mapping[str, Any], folder: Path) -> dict[str, tuple[Path
 
 def _near(name: str, folder: Path) -> Path:
     """A file beside the sweep file, or else from the working folder."""
-    return folder / name if (folder / name).is_file() else Path(name).expanduser()
+    return folder / name if (folder / name).exists() else Path(name).expanduser()
 
 
 def _beside(spec: str, folder: Path) -> str:
