@@ -22,6 +22,7 @@ test: .venv/.extras
 lint: .venv/.extras
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pyright
 
 # -I keeps this folder's modules from shadowing the standard library's.

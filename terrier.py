@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .corpora.candidates import CandidateList
+from .api.models import as_text_judge
+from .api.reranking import Reranked, rerank_lists
+from .corpora.lists import CandidateList
 from .corpora.ordering import contradiction, settle
-from .errors import InputError, import_extra
-from .limits import MAX_N, whole
-from .oracles.llm.factory import as_text_judge
 from .oracles.llm.replay import Replay
 from .oracles.llm.serving import StorePath
-from .reranking import Reranked, rerank_lists
+from .support.errors import InputError, import_extra
+from .support.limits import MAX_N, whole
 
 if TYPE_CHECKING:
     import pyterrier as pt

@@ -2,19 +2,18 @@
 
 import math
 
+from ..native.buffers import Floats
 from ..native.kernels import kernel
-from ..native.structs import Floats, Struct, struct
-from ..oracles.asking import ask, begin_round, continue_round, next_answer, pose, wants_posing
-from ..oracles.state import Duel
+from ..native.lists import count_up
+from ..native.structs import Part, Struct, struct
+from .duel import Duel
 from .replies import Tally, all_alike, are_chances, catch_up, clear, keeps_first_stage
-from .scratch import floats
-from .standing import rank_by_score
 
 _PART = 8192
 
 
 @kernel
-def first_stage(s: Duel) -> None:
+def first_stage(duel: Duel) -> None:
     pass
 
 
@@ -22,58 +21,53 @@ def first_stage(s: Duel) -> None:
 class Anchor(Struct):
     rank: int  # of the anchor in the first stage; 0 for k
 
-    replies: Tally
+    replies: Part[Tally]
     pivot: int
     answers: Floats
 
 
 @kernel
-def anchor(s: Duel, state: Anchor) -> None:
+def anchor(duel: Duel, state: Anchor) -> None:
     """Everyone against one candidate, in one round, and ordered by the answers."""
-    state.pivot = pivot = min(state.rank or s.k, s.n) - 1
-    state.answers = answers = floats(s, s.n)
+    state.pivot = pivot = min(state.rank or duel.k, duel.n) - 1
+    others, pivots = count_up(duel.ints(duel.n - 1), 0), duel.ints(duel.n - 1)
+    count_up(others[pivot:], pivot + 1)
+    pivots[:] = pivot
+    state.answers = duel.floats(duel.n)
+    state.answers[:] = -math.inf
     clear(state.replies)
-    rank_by_score(s)
-    begin_round(s, s.n)
-    for i in range(s.n):
-        answers[i] = -math.inf
-        if i != pivot:
-            pose(s, i, pivot)
-    for i in range(s.n):
-        answers[i] = 0.0 if i == pivot else next_answer(s, i, pivot)
-    catch_up(s, state.replies)
+    for i, answer in enumerate(duel.ask_round(others, pivots)):
+        state.answers[others[i]] = answer
+        if i + 1 >= pivot:
+            state.answers[pivot] = 0.0
+    catch_up(duel, state.replies)
     if all_alike(state.replies) and state.replies.highest != 0:  # the anchor is best or worst, or the judge is stuck
-        ask(s, pivot, 1 if pivot == 0 else 0)
+        duel.ask(pivot, others[0])
 
 
 @kernel
-def score_anchor(s: Duel, state: Anchor) -> None:
-    if keeps_first_stage(s, state.replies):
-        return
-    for i in range(s.n):
-        s.score[i] = state.answers[i]
-    if are_chances(s, state.replies) and state.answers[state.pivot] == 0:
-        s.score[state.pivot] = 0.5
+def score_anchor(duel: Duel, state: Anchor) -> None:
+    if not keeps_first_stage(duel, state.replies):
+        duel.scores()[:] = state.answers
+        if are_chances(duel, state.replies) and state.answers[state.pivot] == 0:
+            duel.score(state.pivot, 0.5)
 
 
 @kernel
-def all_pairs(s: Duel) -> None:
+def all_pairs(duel: Duel) -> None:
     """Rank by wins. A pair not yet asked counts for the earlier candidate, and the top of the list is asked first."""
-    wins = rank_by_score(s)
-    for candidate in range(s.n):
-        wins[candidate] = s.n - 1 - candidate
-    # It is all one round, posed in parts so that memory stays linear in n.
-    begin_round(s, 0)
-    posed_up_to = 1
-    for late in range(1, s.n):
-        if wants_posing(s) and late == posed_up_to:
-            continue_round(s, _PART + s.n)
-            while posed_up_to < s.n and s.posed < _PART:
-                for early in range(posed_up_to):
-                    pose(s, early, posed_up_to)
-                posed_up_to += 1
-        for early in range(late):
-            verdict = next_answer(s, early, late)
-            upset = (1 - verdict) / 2 if s.as_published else 1.0 * (verdict < 0)  # Qin et al. split a tie
-            wins[early] -= upset
-            wins[late] += upset
+    wins = duel.scores()
+    for candidate in range(duel.n):
+        wins[candidate] = duel.n - 1 - candidate
+    # It is all one round, asked in parts so that memory stays linear in n.
+    earlier, later, count = duel.ints(_PART + duel.n), duel.ints(_PART + duel.n), 0
+    for late in range(1, duel.n):
+        count_up(earlier[count : count + late], 0)
+        later[count : count + late] = late
+        count += late
+        if count >= _PART or late + 1 == duel.n:
+            for i, verdict in enumerate(duel.extend_round(earlier[:count], later)):
+                upset = (1 - verdict) / 2 if duel.quirks.splits_ties else 1.0 * (verdict < 0)
+                wins[earlier[i]] -= upset
+                wins[later[i]] += upset
+            count = 0

@@ -1,12 +1,11 @@
 """The paper's PAC + Bubble, after Agarwal, Khanna and Patil (2022): select k against anchors, then sort them."""
 
+from ..native.buffers import Ints
 from ..native.kernels import inline, kernel
-from ..native.structs import Ints, Struct, struct
-from ..oracles.asking import begin_round, next_beats, pose
-from ..oracles.state import Duel
-from .scratch import ints
-from .sorts import bubble_passes
-from .standing import first_stage_order, place
+from ..native.lists import count_up, sort_top, total
+from ..native.structs import Struct, struct
+from .duel import Duel
+from .sorts import bubble, bubble_passes
 
 PLACEMENTS = ("spread", "pool")
 _SPREAD = PLACEMENTS.index("spread")
@@ -20,56 +19,56 @@ class Pac(Struct):
 
 
 @kernel
-def pac(s: Duel, options: Pac) -> None:
-    if s.n <= s.k:
-        first_stage_order(s)
-        if not s.as_published:
-            bubble_passes(s, s.n)
+def pac(duel: Duel, options: Pac) -> None:
+    if duel.n <= duel.k:
+        if not duel.quirks.skips_short_lists:
+            bubble(duel)
         return
-    pool = min(s.n, s.k * options.m)
-    span = s.n if options.placement == _SPREAD else pool
-    anchors = min(options.anchors or max(3, s.k // 2), span)
-    step = span // anchors
-
-    begin_round(s, anchors * pool)
-    for anchor in range(0, anchors * step, step):
-        for member in range(pool):
-            if member != anchor:
-                pose(s, member, anchor)
-    wins, winner_counts = ints(s, anchors * pool), ints(s, anchors)
-    for index in range(anchors):
-        winners, count = wins[index * pool :], 0
-        for member in range(pool):
-            winners[member] = member == index * step or next_beats(s, member, index * step)
-            count += winners[member]
-        winner_counts[index] = count
-
-    _select(s, pool, anchors, wins, winner_counts)
-    place(s, s.k)
-    bubble_passes(s, s.k)
+    pool = min(duel.n, duel.k * options.m)
+    span = duel.n if options.placement == _SPREAD else pool
+    anchors = min(options.anchors or max(3, duel.k // 2), span)
+    chosen = _select(duel, pool, _play_anchors(duel, pool, anchors, span // anchors))
+    duel.settle(chosen)
+    bubble_passes(duel, chosen)
 
 
 @inline
-def _select(s: Duel, pool: int, anchors: int, wins: Ints, winner_counts: Ints) -> None:
-    """Unite the winners of the hardest anchors until there are k, and put k of them in `order`."""
-    united, count = ints(s, pool), 0
-    for member in range(pool):
-        united[member] = False
-    for _ in range(anchors):
-        hardest = 0
-        for index in range(anchors):
-            hardest = index if winner_counts[index] < winner_counts[hardest] else hardest
-        winner_counts[hardest] = pool + 1
+def _play_anchors(duel: Duel, pool: int, anchors: int, step: int) -> Ints:
+    """For each anchor in turn, whether each member of the pool beats it. An anchor is its own winner."""
+    wins, cells, asked = duel.ints(anchors * pool), duel.ints(anchors * pool), 0
+    members, opponents = duel.ints(anchors * pool), duel.ints(anchors * pool)
+    wins[:] = True
+    for anchor in range(anchors):
         for member in range(pool):
-            joins = wins[hardest * pool + member] & ~united[member]
-            united[member] |= joins
-            s.order[count] = member
-            count += joins
-        if count >= s.k:
-            break
-    # The paper forgets who beat the harder anchors, and all of it if there are too few winners.
-    chosen = 0 if s.as_published else count
+            if member != anchor * step:
+                members[asked], opponents[asked], cells[asked] = member, anchor * step, anchor * pool + member
+                asked += 1
+    for question, won in enumerate(duel.beats_round(members[:asked], opponents)):
+        wins[cells[question]] = won
+    return wins
+
+
+@inline
+def _select(duel: Duel, pool: int, wins: Ints) -> Ints:
+    """Unite the winners of the hardest anchors until there are k, and fill up from the first stage."""
+    anchors = count_up(duel.ints(len(wins) // pool), 0)
+    hardness = duel.floats(len(anchors))
+    for anchor in anchors:
+        hardness[anchor] = -total(wins[anchor * pool :][:pool])
+    sort_top(anchors, hardness, len(anchors))
+
+    chosen, united, count = duel.ints(pool + 1), duel.ints(pool), 0
+    united[:] = False
+    for anchor in anchors:
+        for member in range(pool if count < duel.k else 0):
+            if wins[anchor * pool + member] and not united[member]:
+                chosen[count], united[member], count = member, True, count + 1
+    if duel.quirks.forgets_anchors:
+        # It keeps the earliest winners, and none if there are too few.
+        for member in range(pool):
+            united[member] = not united[member] and count >= duel.k
+        count = 0
     for member in range(pool):
-        if chosen < s.k:
-            s.order[chosen] = member
-            chosen += (united[member] or count < s.k) if s.as_published else not united[member]
+        if not united[member]:
+            chosen[count], count = member, count + 1
+    return chosen[: duel.k]

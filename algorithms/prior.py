@@ -2,30 +2,29 @@
 
 import math
 
+from ..native.buffers import Floats
 from ..native.kernels import kernel
-from ..native.structs import Floats
-from ..oracles.state import Duel
-from .scratch import floats
+from .duel import Duel
 
 _HEAD = 100
 
 
 @kernel
-def first_stage_prior(s: Duel, score_weight: float) -> Floats:
+def first_stage_prior(duel: Duel, score_weight: float) -> Floats:
     """Falling with rank. Scores that fall too are put on the ranks' scale, over the first 100, and mixed in."""
-    prior, scores = floats(s, s.n), s.first_stage_scores
-    for i in range(s.n):
-        prior[i] = s.rank_prior[i]
-    head = min(s.n, _HEAD)
-    if not s.has_scores or not score_weight or not 0 < scores[0] - scores[head - 1] < 1e100:
+    prior, scores = duel.floats(duel.n), duel.first_stage_scores
+    for i in range(duel.n):
+        prior[i] = duel.rank_prior[i]
+    head = min(duel.n, _HEAD)
+    if not len(scores) or not score_weight or not 0 < scores[0] - scores[head - 1] < 1e100:
         return prior
-    for i in range(1, s.n):
+    for i in range(1, duel.n):
         if scores[i] > scores[i - 1]:
             return prior
     rank_mean, rank_spread = _moments(prior, head)
     score_mean, score_spread = _moments(scores, head)
-    for i in range(s.n if score_spread > 0 else 0):
-        from_score = max(rank_mean + (scores[i] - score_mean) * rank_spread / score_spread, 2 * s.rank_prior[i] - 6)
+    for i in range(duel.n if score_spread > 0 else 0):
+        from_score = max(rank_mean + (scores[i] - score_mean) * rank_spread / score_spread, 2 * duel.rank_prior[i] - 6)
         prior[i] += score_weight * (from_score - prior[i])
     return prior
 

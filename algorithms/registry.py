@@ -2,22 +2,23 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
-from ..limits import MAX_N, MAX_REPEATS
 from ..native.kernels import address_of
 from ..native.structs import Struct
-from ..oracles.state import Duel
-from ..specs import Option, join_spec, known, parse_options, split_spec
-from ..user_files import is_reference
+from ..oracles.prompt import LETTERS
+from ..support.limits import MAX_N, MAX_REPEATS
+from ..support.specs import Option, join_spec, known, parse_options, split_spec
 from .baselines import Anchor, all_pairs, anchor, first_stage, score_anchor
-from .bayes.ranker import MOST, TRUST, WORTH, bayes, new_bayes, score_bayes
+from .bayes.ranker import MOST, TRUST, WORTH, Bayes, bayes, score_bayes
+from .duel import Run
 from .mohajer import Mohajer, mohajer, mohajer_bubble
 from .pac import PLACEMENTS, Pac, pac
+from .pointwise import pointwise
 from .ratings import Rated, random_pairs, score_random_pairs, score_trueskill, trueskill
-from .replies import Tally
-from .sorts import bubble, heap, quick
+from .setwise import Setwise, setwise
+from .sorts import bubble, heapsort, quicksort
 from .swiss import Swiss, score_swiss, swiss
 from .tournament import tournament
 
@@ -28,14 +29,12 @@ class Algorithm:
     state: Callable[..., Struct] | None = None  # the kernel's second argument, which holds its options
     options: Mapping[str, Option] = field(default_factory=dict)
     published: bool = True  # whether `as_published` means anything to it
-    needs_log: bool = True  # False if it never repeats a question and ranks by score
+    needs_memory: bool = True  # False if it never repeats a question and ranks by score
+    reads_log: bool = False  # through `duel.heard`
+    pairwise: bool = True  # False if it needs a judge that answers other prompts too
     reads_margins: bool = False  # and copes with position bias, so that `auto` need not toss a coin
     scorer: Callable[..., None] | None = None  # works out scores only when the standing is wanted
     keeps_posterior: bool = False
-
-
-def _tallying(state: Callable[..., Struct]) -> Callable[..., Struct]:
-    return lambda **options: state(**options, replies=Tally())
 
 
 _RATED = {"questions": Option(5, 1, 1_000), "prior": Option(0.5, 0, 10)}
@@ -43,8 +42,8 @@ _REPEATS = {"repeats": Option(1, 1, MAX_REPEATS)}
 
 ALGORITHMS: dict[str, Algorithm] = {
     "bubble": Algorithm(bubble),
-    "heap": Algorithm(heap),
-    "quick": Algorithm(quick),
+    "heap": Algorithm(heapsort),
+    "quick": Algorithm(quicksort),
     "mohajer": Algorithm(mohajer, Mohajer, _REPEATS),
     "mohajer-bubble": Algorithm(mohajer_bubble, Mohajer, _REPEATS),
     "pac": Algorithm(
@@ -52,11 +51,11 @@ ALGORITHMS: dict[str, Algorithm] = {
         Pac,
         {"m": Option(3, 1, MAX_N), "anchors": Option(0, 0, 1_000), "placement": Option("spread", choices=PLACEMENTS)},
     ),
-    "all-pairs": Algorithm(all_pairs, needs_log=False),
+    "all-pairs": Algorithm(all_pairs, needs_memory=False),
     "first-stage": Algorithm(first_stage),
     "bayes": Algorithm(
         bayes,
-        new_bayes,
+        Bayes,
         {
             "trust": Option(TRUST, 0, 1),
             "batch": Option(1, 1, 1_000),
@@ -68,29 +67,35 @@ ALGORITHMS: dict[str, Algorithm] = {
         },
         published=False,
         reads_margins=True,
+        reads_log=True,
         scorer=score_bayes,
         keeps_posterior=True,
     ),
     "swiss": Algorithm(
         swiss,
-        lambda **options: Swiss(**options, replies=Tally(), answers=Tally()),
+        Swiss,
         {"rounds": Option(10, 1, 1_000), "prior": Option(1.0, 0, 10), "damping": Option(0.99, 0, 1)},
         published=False,
         reads_margins=True,
+        reads_log=True,
         scorer=score_swiss,
     ),
-    "trueskill": Algorithm(trueskill, _tallying(Rated), _RATED, published=False, scorer=score_trueskill),
-    "random-pairs": Algorithm(random_pairs, _tallying(Rated), _RATED, published=False, scorer=score_random_pairs),
+    "trueskill": Algorithm(trueskill, Rated, _RATED, published=False, reads_log=True, scorer=score_trueskill),
+    "random-pairs": Algorithm(random_pairs, Rated, _RATED, published=False, reads_log=True, scorer=score_random_pairs),
     "anchor": Algorithm(
         anchor,
-        _tallying(Anchor),
+        Anchor,
         {"rank": Option(0, 0, MAX_N)},
         published=False,
+        reads_log=True,
         reads_margins=True,
         scorer=score_anchor,
     ),
     "tournament": Algorithm(tournament, published=False),
+    "pointwise": Algorithm(pointwise, published=False, needs_memory=False, pairwise=False, reads_margins=True),
+    "setwise": Algorithm(setwise, Setwise, {"children": Option(2, 2, LETTERS - 1)}, published=False, pairwise=False),
 }
+PAIRWISE = tuple(name for name, algorithm in ALGORITHMS.items() if algorithm.pairwise)
 PAPER_ALGORITHMS = ("bubble", "heap", "quick", "mohajer", "mohajer-bubble", "pac")
 PAPER_ORACLES = ("bidirectional", "randomized")
 AUTO = "bayes"
@@ -109,41 +114,25 @@ class Configured:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Other processes look the kernel up for themselves, and so find it in their cache."""
-        return resolve_algorithm, (self.spec, self.as_published)
+        return _rebuilt, ({name: value for name, value in vars(self).items() if name != "algorithm"},)
 
     def reranked(self, n: int) -> int:
         """How many of n candidates it works on."""
         return min(n, self.depth)
 
-    def attach(self, duel: Duel, errors: list[BaseException]) -> tuple[int, Struct]:
+    def attach(self, run: Run, errors: list[BaseException]) -> tuple[int, Struct]:
         """The address of its kernel, and that kernel's second argument."""
         choices = {key: option.choices for key, option in self.algorithm.options.items()}
         values = {key: choices[key].index(value) if choices[key] else value for key, value in self.options.items()}
         return address_of(self.algorithm.kernel), (self.algorithm.state or Struct)(**values)
 
 
-_passed: dict[str, Any] = {}  # users' algorithms that were given as objects, so that their specs resolve too
-
-
-def resolve_algorithm(spec: Any, as_published: bool = False) -> Configured:
-    """From a spec, `file.py:name`, or a function marked with `plugins.algorithm`."""
-    plugin = None if isinstance(spec, str) else spec
-    name, given = split_spec(spec) if plugin is None else ("", {})
-    if plugin is None and name not in _passed and not is_reference(name):
-        return _built_in(spec, bool(as_published))
-    # These import the registry.
-    from ..plugins.algorithms import own_algorithm
-    from ..plugins.declaring import find
-
-    if plugin is not None:
-        plugin = find("algorithm", plugin)
-        name, given = f"{plugin.name}*" if plugin.name in (*ALGORITHMS, "auto") else plugin.name, dict(plugin.given)
-        _passed[name] = plugin
-    return own_algorithm(replace(find("algorithm", _passed.get(name, name)), given={}), name, given)
+def _rebuilt(values: dict[str, Any]) -> Configured:
+    return Configured(algorithm=ALGORITHMS[values["name"]], **values)
 
 
 @functools.lru_cache(maxsize=1024)
-def _built_in(spec: str, as_published: bool) -> Configured:
+def built_in(spec: str, as_published: bool = False) -> Configured:
     name, given = split_spec(spec)
     name = AUTO if name == "auto" else name
     return configure(name, ALGORITHMS[known("algorithm", name, [*ALGORITHMS, "auto"])], given, as_published)

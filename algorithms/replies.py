@@ -4,8 +4,7 @@ import math
 
 from ..native.kernels import inline, kernel
 from ..native.structs import Struct, struct
-from ..oracles.asking import heard
-from ..oracles.state import Duel
+from .duel import Duel
 
 HUGE = 1e100  # a size past this, or short of its inverse, says which way and not how far
 _CHANCES_AFTER = 8  # replies; fewer margins often fall between 0 and 1 by luck
@@ -63,9 +62,9 @@ def add(tally: Tally, reply: float) -> None:
 
 
 @kernel
-def catch_up(s: Duel, replies: Tally) -> None:
-    while replies.count < s.calls:
-        add(replies, heard(s, replies.count)[2])
+def catch_up(duel: Duel, replies: Tally) -> None:
+    while replies.count < duel.calls():
+        add(replies, duel.heard(replies.count)[2])
 
 
 @inline
@@ -75,10 +74,10 @@ def all_alike(replies: Tally) -> bool:
 
 
 @inline
-def are_chances(s: Duel, replies: Tally) -> bool:
+def are_chances(duel: Duel, replies: Tally) -> bool:
     """Whether they look like the chance that the first shown wins, for which 0 and 1 are the verdicts."""
     enough = replies.only_verdicts or replies.count >= _CHANCES_AFTER
-    return s.reveals_margins and enough and 0 <= replies.lowest < 0.5 < replies.highest <= 1
+    return duel.hears_margins and enough and 0 <= replies.lowest < 0.5 < replies.highest <= 1
 
 
 @inline
@@ -93,10 +92,10 @@ def typical_size(tally: Tally) -> float:
 
 
 @kernel
-def keeps_first_stage(s: Duel, replies: Tally) -> bool:
+def keeps_first_stage(duel: Duel, replies: Tally) -> bool:
     """For a scorer: if the replies are all alike, score by the first stage and say so."""
-    catch_up(s, replies)
+    catch_up(duel, replies)
     if all_alike(replies):
-        for i in range(s.n):
-            s.score[i] = -i
+        for i in range(duel.n):
+            duel.scores()[i] = -i
     return all_alike(replies)

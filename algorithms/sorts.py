@@ -1,125 +1,126 @@
 """The paper's sorting baselines. By default they stop once the top k is placed."""
 
+from ..native.buffers import Ints
 from ..native.kernels import inline, kernel
-from ..native.structs import Ints
-from ..oracles.asking import beats, begin_round, next_beats, pose
-from ..oracles.state import Duel
-from .scratch import ints
-from .standing import first_stage_order, place
+from ..native.lists import count_up, swap
+from .duel import Duel
 
 
 @inline
-def _swap(items: Ints, i: int, j: int) -> None:
-    items[i], items[j] = items[j], items[i]
+def first_stage_order(duel: Duel) -> Ints:
+    """An array to sort in place."""
+    order = count_up(duel.ints(duel.n), 0)
+    if duel.quirks.raw_result:
+        duel.list_the_rest(order, False)
+    return order
 
 
 @kernel
-def bubble(s: Duel) -> None:
-    first_stage_order(s)
-    bubble_passes(s, s.n)
+def bubble(duel: Duel) -> None:
+    bubble_passes(duel, first_stage_order(duel))
 
 
 @kernel
-def bubble_passes(s: Duel, length: int) -> None:
-    """k passes from the bottom of `order[:length]`. The mark skips a tail that the last pass found in order."""
-    order, mark = s.order, length - 2
-    for top in range(s.k):
+def bubble_passes(duel: Duel, order: Ints) -> None:
+    """k passes from the bottom. The mark skips a tail that the last pass found in order."""
+    mark = len(order) - 2
+    for top in range(duel.k):
         swapped = False
         for at in range(mark, top - 1, -1):
-            if beats(s, order[at + 1], order[at]):
-                _swap(order, at, at + 1)
+            if duel.beats(order[at + 1], order[at]):
+                swap(order, at, at + 1)
                 if not swapped:
-                    swapped, mark = True, min(mark + 1, length - 2)
+                    swapped, mark = True, min(mark + 1, len(order) - 2)
             elif not swapped and at > top:
                 mark -= 1
-        place(s, top + 1)
+        duel.settle(order[: top + 1])
 
 
 @kernel
-def heap(s: Duel) -> None:
-    """Node i of the heap is `order[root - i]`, so that each winner, swapped to the heap's end, lands in rank order."""
-    order, root = s.order, s.n - 1
-    first_stage_order(s)
-    for node in range(s.n):
-        order[root - node] = node
-    sinking, better = ints(s, s.n), ints(s, s.n)
-
-    stop = s.n // 2
-    while stop > 0:
-        # Nodes of one depth have disjoint subtrees, so they can sink together.
-        start = stop - 1 if s.as_published else _first_at_depth_of(stop - 1)
-        for node in range(start, stop):
-            sinking[node - start] = node
-        _sift_down(s, s.n, sinking, better, stop - start)
-        stop = start
-
-    wanted = s.n if s.as_published else s.k
-    for rank in range(wanted):
-        _swap(order, root, rank)
-        place(s, rank + 1)
-        if rank + 1 < wanted:
-            sinking[0] = 0
-            _sift_down(s, root - rank, sinking, better, 1)
+def heapsort(duel: Duel) -> None:
+    heap = count_up(duel.ints(duel.n), 0)
+    if duel.quirks.raw_result:
+        duel.list_the_rest(heap, True)
+    if duel.quirks.one_sift_at_a_time:
+        for node in range(duel.n // 2 - 1, -1, -1):
+            _sift_down(duel, heap, node)
+    else:
+        _heapify_by_depth(duel, heap)
+    wanted = duel.n if duel.quirks.runs_on else duel.k
+    for size in range(duel.n - 1, duel.n - wanted, -1):
+        duel.place(heap[0])
+        swap(heap, 0, size)
+        _sift_down(duel, heap[:size], 0)
+    duel.place(heap[0])
 
 
 @inline
-def _first_at_depth_of(node: int) -> int:
+def _sift_down(duel: Duel, heap: Ints, node: int) -> None:
+    while True:
+        best = node
+        for child in range(2 * node + 1, min(2 * node + 3, len(heap))):
+            best = child if duel.beats(heap[child], heap[best]) else best
+        if best == node:
+            return
+        swap(heap, node, best)
+        node = best
+
+
+@kernel
+def _heapify_by_depth(duel: Duel, heap: Ints) -> None:
+    """Nodes of one depth have disjoint subtrees, so they sift down together, and their questions share rounds."""
+    parents = len(heap) // 2
+    nodes, best, children, holders = duel.ints(parents), duel.ints(parents), duel.ints(parents), duel.ints(parents)
     first = 0
-    while 2 * first + 1 <= node:
+    while 2 * first + 1 < parents:
         first = 2 * first + 1
-    return first
-
-
-@inline
-def _sift_down(s: Duel, size: int, sinking: Ints, better: Ints, count: int) -> None:
-    order, root = s.order, s.n - 1
-    count = count if size > 1 else 0
-    while count:
-        for i in range(count):
-            better[i] = sinking[i]
-        for side in range(1, 3):
-            begin_round(s, count)
-            for i in range(count):
-                if 2 * sinking[i] + side < size:
-                    pose(s, order[root - 2 * sinking[i] - side], order[root - better[i]])
-            for i in range(count):
-                child = 2 * sinking[i] + side
-                if child < size:
-                    better[i] += (child - better[i]) * next_beats(s, order[root - child], order[root - better[i]])
-        still = 0
-        for i in range(count):
-            node, child = sinking[i], better[i]
-            _swap(order, root - node, root - child)
-            sinking[still] = child
-            still += (child != node) & (2 * child + 1 < size)
-        count = still
+    while first >= 0:
+        count = len(count_up(nodes[: min(first + 1, parents - first)], first))
+        while count:
+            best[:count] = nodes
+            for side in (1, 2):
+                asked = count - (2 * nodes[count - 1] + side >= len(heap))  # the last may have only one child
+                for i in range(asked):
+                    children[i], holders[i] = heap[2 * nodes[i] + side], heap[best[i]]
+                for i, won in enumerate(duel.beats_round(children[:asked], holders)):
+                    best[i] = 2 * nodes[i] + side if won else best[i]
+            sinking, count = count, 0
+            for i in range(sinking):
+                swap(heap, nodes[i], best[i])
+                if best[i] != nodes[i] and best[i] < parents:
+                    nodes[count], count = best[i], count + 1
+        first = (first - 1) // 2
 
 
 @kernel
-def quick(s: Duel) -> None:
-    order = s.order
-    first_stage_order(s)
-    wanted = s.n if s.as_published else s.k
-    lows, highs, pending = ints(s, s.n + 2), ints(s, s.n + 2), 1
-    lows[0], highs[0] = 0, s.n - 1
+def quicksort(duel: Duel) -> None:
+    order, pivots = first_stage_order(duel), duel.ints(duel.n)
+    wanted = duel.n if duel.quirks.runs_on else duel.k
+    lows, highs, pending = duel.ints(duel.n + 2), duel.ints(duel.n + 2), 1  # a stack of the parts left to sort
+    lows[0], highs[0] = 0, duel.n - 1
     while pending:
         pending -= 1
         low, high = lows[pending], highs[pending]
         if low >= high or low >= wanted:
             continue
-        place(s, low)
-        _swap(order, (low + high) // 2, high)
-        begin_round(s, high - low)
-        for i in range(low, high):
-            pose(s, order[i], order[high])
-        split = low
-        for i in range(low, high):
-            won = next_beats(s, order[i], order[high])
-            _swap(order, i, i + (split - i) * won)
-            split += won
-        _swap(order, split, high)
-        better, worse = (pending, pending + 1) if s.as_published else (pending + 1, pending)  # the top one goes first
+        if not duel.quirks.runs_on:
+            duel.settle(order[:low])
+        split = low + _partition(duel, order[low : high + 1], pivots)
+        better, worse = (pending, pending + 1) if duel.quirks.runs_on else (pending + 1, pending)
         lows[better], highs[better] = low, split - 1
         lows[worse], highs[worse] = split + 1, high
         pending += 2
-    place(s, wanted)
+    duel.settle(order[:wanted])
+
+
+@inline
+def _partition(duel: Duel, part: Ints, pivots: Ints) -> int:
+    """Lomuto's, about the middle entry, in one round. Returns where the pivot ends."""
+    last, split = len(part) - 1, 0
+    swap(part, last // 2, last)
+    pivots[:last] = part[last]
+    for i, won in enumerate(duel.beats_round(part[:last], pivots)):
+        swap(part, i, split if won else i)
+        split += won
+    swap(part, split, last)
+    return split

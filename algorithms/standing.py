@@ -1,157 +1,202 @@
 """An algorithm's result at any moment, so that it can be stopped at any budget.
 
-The result is `order[:placed]`, then the other candidates by one of three rules:
+The result is those that are settled, then the other candidates by one of three rules:
 - by default, in first-stage order, each preceded by those known to beat it;
-- after `rank_by_score`, by falling `score`;
-- as published, `contenders` and then `listing`: the paper's raw arrays.
+- by falling score, once there are scores;
+- as listed, for the paper's raw arrays.
 """
+
+from typing import Any
 
 import numpy as np
 
-from ..native.hints import pick, short_loops, trailing_zeros
-from ..native.kernels import inline, invoke, kernel
-from ..native.structs import Floats, Key
-from ..oracles.asking import heard, sign
-from ..oracles.state import Duel, as_prompt, shown_in
+from ..native.allocation import padded
+from ..native.buffers import Floats, Ints, Keys
+from ..native.hints import pick, rarely, short_loops, trailing_zeros
+from ..native.kernels import inline, kernel
+from ..native.lists import count_up, sort_top
+from ..native.structs import Key, Struct, struct
+from ..oracles.verdicts import Verdicts, verdict_at
 
-_ONE = np.uint64(1)
+_NOBODY = np.uint64(0)
+
+
+@struct
+class Standing(Struct):
+    settled: Ints
+    placed: Ints  # where `settled` lies, unless the algorithm points it at an array of its own
+    listing: Ints
+    backwards: bool
+    scored: bool
+    score: Floats
+    spread: Floats
+    result: Ints
+
+    shift: int  # a set of candidates has a bit for each, in 1 << shift words
+    beaten_by: Keys  # a set for each candidate, and one for a last place that everyone beat
+    last_place: int
+    unshown: Keys
+    stack: Ints
+    digested: int  # verdicts that are in `beaten_by`
+    last_sum: int  # of the pair in the last of those, as a quick test for a repeat
+    votes: int  # on that pair
+
+
+def prepare_standing(standing: Standing, n: int) -> None:
+    shift = max((n // 64).bit_length(), 1)
+    words = 1 << shift
+    sets = padded((n + 1) * words, np.uint64)
+    sets[n * words :] = ~_NOBODY
+    standing.set(shift=shift, beaten_by=sets, last_place=n, unshown=padded(max(n // 64 + 1, 2), np.uint64))
+    standing.set(**{name: padded(n + 3, np.int32) for name in ("placed", "result", "stack")})
+    standing.set(score=padded(n, np.float64), spread=padded(n, np.float64))
 
 
 @inline
-def clear_standing(s: Duel) -> None:
-    """Call while the log still holds the last run."""
-    s.placed = s.contender_count = 0
-    s.listed = s.scored = False
-    if s.digested * 8 > s.depth * s.words:
-        for word in range(s.depth * s.words):
-            s.beaten_by[word] = 0
+def clear_standing(s: Standing, verdicts: Verdicts) -> None:
+    """Call while the verdicts are still the last run's."""
+    s.settled = s.listing = s.placed[:0]
+    s.scored = s.backwards = False
+    if s.digested * 8 > len(s.beaten_by):
+        s.beaten_by[: s.last_place << s.shift] = 0
     else:
-        for call in range(s.digested):
-            first, second, _ = heard(s, call)
-            s.beaten_by[first * s.words + (second >> 6)] = s.beaten_by[second * s.words + (first >> 6)] = 0
+        for index in range(s.digested):
+            first, second, _ = verdict_at(verdicts, index)
+            _victors(s, first)[second >> 6] = _victors(s, second)[first >> 6] = 0
     s.digested = 0
 
 
 @inline
-def place(s: Duel, count: int) -> None:
-    """From now on the result starts with at least `order[:count]`."""
-    s.placed = max(s.placed, count)
+def place(s: Standing, item: int) -> None:
+    s.placed[len(s.settled)] = item
+    s.settled = s.placed[: len(s.settled) + 1]
 
 
 @inline
-def first_stage_order(s: Duel) -> None:
-    """Fill `order`, for an algorithm that sorts it in place. The paper reports that array as it stands."""
-    for i in range(s.n):
-        s.order[i] = i
-    if s.as_published:
-        place(s, s.n)
-
-
-@inline
-def rank_by_score(s: Duel) -> Floats:
-    """Scores to keep up to date, unless the algorithm has a `scorer`. Equal ones stay in first-stage order."""
-    s.scored = True
-    return s.score
+def rank_by_score(s: Standing, n: int) -> Floats:
+    if rarely(not s.scored):
+        s.scored = True
+        s.score[:n] = 0.0
+    return s.score[:n]
 
 
 @kernel
-def standing(s: Duel, width: int) -> None:
-    """Write the best `width` candidates to `result`."""
+def order_so_far(s: Standing, verdicts: Verdicts, n: int, width: int) -> Ints:
+    """The best `width` of n reranked candidates, and past n, of those that follow them."""
     short_loops()
-    reranked = min(width, s.n)
-    count = min(s.placed, reranked)
-    for i in range(count):
-        s.result[i] = s.order[i]
-    for i in range(reranked, width):
-        s.result[i] = i
-    if count == reranked:
-        return
-    if s.scored:
-        if s.scorer:
-            invoke(s.scorer, (s, s.scorer_state))
-        _best_scores(s, reranked)
-        return
-    for word in range(s.words):
-        s.unshown[word] = ~np.uint64(0)
-    for i in range(count):
-        _show(s, s.result[i])
-    if s.as_published or s.calls == 0:
-        _as_listed(s, count, reranked)
-    else:
-        _digest_calls(s)
-        _as_known(s, count, reranked)
+    reranked = min(width, n)
+    count = min(len(s.settled), reranked)
+    s.result[:count] = s.settled
+    if count < reranked:
+        s.unshown[:] = ~_NOBODY
+        for candidate in s.settled:
+            _show(s, candidate)
+        if s.scored:
+            _as_scored(s, count, reranked, n)
+        elif len(s.listing) or not (verdicts.keeps and verdicts.count):
+            _as_listed(s, count, reranked)
+        else:
+            _digest(s, verdicts)
+            _as_known(s, count, reranked)
+    count_up(s.result[reranked:width], reranked)
+    return s.result[:width]
+
+
+@inline
+def _victors(s: Standing, candidate: int) -> Keys:
+    return s.beaten_by[candidate << s.shift :]
 
 
 @inline
 def _bit(candidate: int) -> Key:
-    return _ONE << np.uint64(candidate & 63)
+    return np.uint64(1) << np.uint64(candidate & 63)
 
 
 @inline
-def _show(s: Duel, candidate: int) -> None:
+def _is_unshown(s: Standing, candidate: int) -> bool:
+    return s.unshown[candidate >> 6] & _bit(candidate) != 0
+
+
+@inline
+def _show(s: Standing, candidate: int) -> None:
     s.unshown[candidate >> 6] &= ~_bit(candidate)
 
 
 @inline
-def _as_listed(s: Duel, count: int, width: int) -> None:
-    i = -s.contender_count if s.as_published else 0
+def _as_scored(s: Standing, count: int, width: int, n: int) -> None:
+    end = count
+    for candidate in range(n):
+        s.result[end] = candidate
+        end += _is_unshown(s, candidate)
+    sort_top(s.result[count:n], s.score, width - count)
+
+
+@inline
+def _as_listed(s: Standing, count: int, width: int) -> None:
+    at = len(s.listing) - 1 if s.backwards else 0
     while count < width:
-        candidate = s.contenders[i + s.contender_count] if i < 0 else s.listing[i] if s.listed else i
-        if s.unshown[candidate >> 6] & _bit(candidate):
+        candidate = s.listing[at] if len(s.listing) else at
+        if candidate >= 0 and _is_unshown(s, candidate):
             _show(s, candidate)
             s.result[count] = candidate
             count += 1
-        i += 1
+        at += -1 if s.backwards else 1
 
 
 @inline
-def _digest_calls(s: Duel) -> None:
-    """Add new calls to `beaten_by`. Consecutive calls on one pair, both orders or repeats, are one majority vote."""
-    beaten_by, words, votes = s.beaten_by, s.words, s.votes
-    previous = s.prompt[s.digested - 1] if s.digested else -1
-    for call in range(s.digested, s.calls):
-        prompt, lead = s.prompt[call], sign(s.lead[call])
-        first, second = shown_in(prompt)
-        if (prompt == previous) | (as_prompt(second, first) == previous):
-            lead += pick(prompt == previous, votes, -votes)
-            beaten_by[first * words + (second >> 6)] &= ~_bit(second)
-            beaten_by[second * words + (first >> 6)] &= ~_bit(first)
-        won = lead + (first < second) + lead > 0
+def _digest(s: Standing, verdicts: Verdicts) -> None:
+    """Add new verdicts to `beaten_by`. Consecutive ones on one pair are one majority vote."""
+    last_sum, votes = s.last_sum * (s.digested > 0), s.votes
+    for index in range(s.digested, verdicts.count):
+        first, second, lead = verdict_at(verdicts, index)
+        if rarely(first + second == last_sum or verdicts.overrides):
+            again = first + second == last_sum and first in verdict_at(verdicts, index - 1)[:2]
+            if again:
+                lead += votes if first == verdict_at(verdicts, index - 1)[0] else -votes
+            if again or verdicts.overrides:
+                _victors(s, first)[second >> 6] &= ~_bit(second)
+                _victors(s, second)[first >> 6] &= ~_bit(first)
+        won = lead + (first < second) > 0
         winner, loser = pick(won, first, second), pick(won, second, first)
-        beaten_by[loser * words + (winner >> 6)] |= _bit(winner)
-        previous, votes = prompt, lead
-    s.digested, s.votes = s.calls, votes
+        _victors(s, loser)[winner >> 6] |= _bit(winner)
+        last_sum, votes = first + second, lead
+    s.digested, s.last_sum, s.votes = verdicts.count, last_sum, votes
 
 
 @inline
-def _as_known(s: Duel, count: int, width: int) -> None:
+def _as_known(s: Standing, count: int, width: int) -> None:
     """Depth first: before a candidate is shown, so is each that beat it, the earliest first."""
-    stack, result, words = s.stack, s.result, s.words
-    # The search starts from a last place that everyone beat, whose row of `beaten_by` is `unshown` itself.
-    candidate = stack[0] = s.last_place
-    depth = 0
+    stack, result = s.stack, s.result
+    # Each step waits on the last, so the first two words of `unshown` are kept out of memory.
+    low, high = s.unshown[0], s.unshown[1]
+    candidate = stack[0] = stack[1] = s.last_place
+    depth = 1
     while count < width:
-        victors, earliest = s.beaten_by[candidate * words :], -1
-        for word in range(words - 1, -1, -1):
-            waiting = victors[word] & s.unshown[word]
-            earliest = pick(waiting != 0, 64 * word + np.int64(trailing_zeros(waiting)), earliest)
-        found = earliest >= 0
+        victors = _victors(s, candidate)
+        in_low, in_high = victors[0] & low, victors[1] & high
+        low, high = low ^ _lowest(in_low), pick(in_low != 0, high, high ^ _lowest(in_high))
+        earliest = np.int64(pick(in_low != 0, trailing_zeros(in_low), np.uint64(64) + trailing_zeros(in_high)))
+        found = in_low | in_high != 0
+        if rarely(len(s.unshown) > 2 and not found):
+            earliest = _show_earliest_far(s, victors)
+            found = earliest > 0
         result[count], stack[depth + 1] = candidate, earliest
-        candidate = pick(found, earliest, stack[max(depth - 1, 0)])
+        candidate = pick(found, earliest, stack[depth - 1])
         count += not found
         depth += 2 * found - 1
-        s.unshown[max(earliest, 0) >> 6] &= ~pick(found, _bit(earliest), np.uint64(0))
 
 
 @inline
-def _best_scores(s: Duel, width: int) -> None:
-    for candidate in range(s.n):
-        score, at = s.score[candidate], min(candidate, width)
-        if at == width:
-            if score <= s.score[s.result[width - 1]]:
-                continue
-            at -= 1
-        while at > 0 and score > s.score[s.result[at - 1]]:
-            s.result[at] = s.result[at - 1]
-            at -= 1
-        s.result[at] = candidate
+def _lowest(members: Key) -> Key:
+    return members & ~members + np.uint64(1)
+
+
+@inline
+def _show_earliest_far(s: Standing, victors: Keys) -> int:
+    """Of those past the first two words; or 0."""
+    for word in range(2, len(s.unshown)):
+        if victors[word] & s.unshown[word]:
+            earliest: Any = 64 * word + np.int64(trailing_zeros(victors[word] & s.unshown[word]))
+            _show(s, earliest)
+            return earliest
+    return 0

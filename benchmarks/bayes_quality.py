@@ -14,16 +14,17 @@ import numpy as np
 import pandas as pd
 
 from duelrank import rank
-from duelrank.algorithms.registry import ALGORITHMS, resolve_algorithm
+from duelrank.algorithms.registry import PAIRWISE
+from duelrank.api.plans import resolve_algorithm
+from duelrank.api.settings import make_setting
 from duelrank.corpora.trec import read_qrels, read_run
-from duelrank.experiments.wording import table
-from duelrank.oracles.judges import rank_prior
+from duelrank.experiments.framework.wording import table
+from duelrank.oracles.first_stage import rank_prior
 from duelrank.paper_figs.curves import plot_curves
 from duelrank.paper_figs.style import headline, new_figure, theme
 from duelrank.sim.collection import Collection
 from duelrank.sim.curve import Curve
 from duelrank.sim.engine import run_settings
-from duelrank.sim.setting import make_setting
 from duelrank.sim.stats import Estimate
 from duelrank.sim.tracing import trace
 
@@ -108,7 +109,7 @@ def targets(world: Collection, figure: str | None) -> None:
     budgets = (5, 10, 25, 50, 75, 100, 150, 200, 300, 400, 500)
     others = [
         curve(name, oracle, budgets, 30, world=world)
-        for name in ALGORITHMS
+        for name in PAIRWISE
         for oracle in ("bidirectional", "randomized", "one-way", "margin")
         if name != "bayes" and (oracle != "margin" or resolve_algorithm(name).algorithm.reads_margins)
     ]

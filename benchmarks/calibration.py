@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import expit
 
 import duelrank
-from duelrank.oracles.judges import PRESETS
+from duelrank.oracles.judges.presets import PRESETS
 from duelrank.sim.calibration.samples import synthetic_sample
 
 from .timing import timed

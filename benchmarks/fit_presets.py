@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import least_squares
 
-from duelrank.experiments.published import TABLE_1, TABLE_1_BUDGETS
-from duelrank.oracles.judges import PRESETS, SyntheticJudge
+from duelrank.api.settings import make_setting
+from duelrank.experiments.framework.published import TABLE_1, TABLE_1_BUDGETS
+from duelrank.oracles.judges.presets import PRESETS, SyntheticJudge
 from duelrank.sim.collection import Collection, load_world
 from duelrank.sim.engine import run_settings
-from duelrank.sim.setting import make_setting
 from duelrank.sim.tracing import trace
 from duelrank.sim.trials import Worker
 from duelrank.sim.worlds import TrecDl, World

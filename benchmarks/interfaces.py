@@ -20,8 +20,7 @@ import pandas as pd
 import duelrank
 from duelrank.cli.main import run as cli
 from duelrank.corpora.judgements import write_judgements
-from duelrank.oracles.judges import PRESETS
-from duelrank.plugins.contract import noisy_matrix
+from duelrank.oracles.judges.presets import PRESETS
 from duelrank.sim.calibration.samples import synthetic_sample
 from duelrank.sim.collection import Collection
 
@@ -30,6 +29,12 @@ from .timing import best_times, row
 COMMAND = [sys.executable, "-m", "duelrank"]
 _PEAK = "import resource, duelrank; duelrank.simulate('mohajer', 'randomized', trials={}, progress=False); "
 _PEAK += "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+
+
+def noisy_matrix(n: int, seed: int) -> np.ndarray:
+    rng = np.random.default_rng(seed)
+    strength = rng.normal(size=n)
+    return np.subtract.outer(strength, strength) + rng.normal(0.5, 1, (n, n))
 
 
 def single_lists() -> Iterator[dict[str, Any]]:

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 import duelrank
-from duelrank.corpora.candidates import CandidateList, read_candidates
+from duelrank.corpora.candidates import read_candidates
+from duelrank.corpora.lists import CandidateList
 from duelrank.oracles.llm.judge import Answer, TextJudge
 from duelrank.oracles.llm.prompts import Prompt
 from tests.mock_server import MockServer

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import duelrank
-from duelrank.algorithms.registry import ALGORITHMS
-from duelrank.oracles.state import ORACLES
+from duelrank.algorithms.registry import ALGORITHMS, PAIRWISE
+from duelrank.api.settings import make_setting
+from duelrank.oracles.oracle import ORACLES
 from duelrank.plugins.declaring import find
-from duelrank.sim.setting import make_setting
 from duelrank.sim.trials import Worker
 
 from .timing import best_times, row
@@ -73,7 +73,7 @@ def headline(clock: Clock) -> Iterator[dict[str, Any]]:
 def questions(clock: Clock, judges: tuple[str, ...]) -> Iterator[dict[str, Any]]:
     for judge in judges:
         for oracle in ORACLES:
-            costs = {name: clock.question(name, oracle, judge=judge) for name in ALGORITHMS if name != "first-stage"}
+            costs = {name: clock.question(name, oracle, judge=judge) for name in PAIRWISE if name != "first-stage"}
             note = ", ".join(
                 f"{name} {cost / costs['mohajer']:.2f}" for name, cost in costs.items() if name != "mohajer"
             )

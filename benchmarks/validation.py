@@ -8,11 +8,11 @@ import sys
 from pathlib import Path
 
 import duelrank
-from duelrank.experiments.arenas import BAYES, MOHAJER, PAC
-from duelrank.experiments.framework import Result
-from duelrank.experiments.published import TO_COMPLETION
-from duelrank.experiments.wording import points, table
-from duelrank.tidy import records
+from duelrank.experiments.framework.published import TO_COMPLETION
+from duelrank.experiments.framework.study import Result
+from duelrank.experiments.framework.wording import points, table
+from duelrank.experiments.studies.validate.arenas import BAYES, MOHAJER, PAC
+from duelrank.support.tidy import records
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGE, RECORDING = ROOT / "docs" / "validation.md", ROOT / "recordings" / "flan-t5-large-dl19.tsv"

@@ -33,7 +33,7 @@ def advise(
 ) -> None:
     """Name the best algorithm, depth and oracle for a budget, or say not to rerank."""
     from ..experiments.advise import advise
-    from ..oracles.state import ORACLES
+    from ..oracles.oracle import ORACLES
 
     advice = advise(
         n,

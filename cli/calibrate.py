@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..support.errors import InputError
 from . import options as o
 
 
@@ -31,14 +31,14 @@ def calibrate(
     if (run is None) != (qrels is None):
         raise InputError("give --run together with --qrels")
 
-    from ..experiments.calibration_report import describe
-    from ..limits import MAX_SEED, whole
+    from ..experiments.framework.fit_report import describe
     from ..oracles.llm.store import Store, is_store
-    from ..outputs import Output
+    from ..outputs.folder import Output
     from ..sim.calibration.calibrate import fit_design, read_design
     from ..sim.calibration.compare import compare, cross_fits
     from ..sim.collection import load_world
-    from ..specs import split_spec
+    from ..support.limits import MAX_SEED, whole
+    from ..support.specs import split_spec
 
     known: dict[str, Any] = split_spec(f"fixed:{','.join(fixed)}")[1] if fixed else {}
     settings = {"judgements": judgements, "run": run, "qrels": qrels, "fixed": known, "folds": folds, "judge": judge}

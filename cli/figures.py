@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 
 def figures(
@@ -15,7 +15,7 @@ def figures(
     out: Annotated[Path | None, Option(metavar="DIR", help="Draw here, and leave the folders as they are.")] = None,
 ) -> None:
     """Redraw every figure from saved tables, without running a trial."""
-    from ..outputs import MANIFEST
+    from ..outputs.manifest import MANIFEST
     from ..paper_figs.redraw import redraw
 
     roots = folders or [Path()]

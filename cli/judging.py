@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..support.errors import InputError
 from . import options as o
 
 if TYPE_CHECKING:
-    from ..corpora.candidates import CandidateList
+    from ..corpora.lists import CandidateList
     from ..oracles.llm.judge import TextJudge
     from ..oracles.llm.replay import Replay
 
@@ -62,7 +62,7 @@ class Judging:
 
     def lists(self) -> "list[CandidateList]":
         from ..corpora.candidates import read_candidates
-        from ..limits import MAX_N, whole
+        from ..support.limits import MAX_N, whole
 
         queries: Any = self.queries
         if queries is not None:
@@ -76,8 +76,8 @@ class Judging:
         return lists
 
     def judge(self) -> "TextJudge | Replay":
-        from ..corpora.text import open_text
-        from ..oracles.llm.factory import llm_judge
+        from ..api.models import llm_judge
+        from ..corpora.opening import open_text
         from ..oracles.llm.replay import Replay
 
         if self.replay:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from .. import __version__
-from ..errors import DuelrankError
+from ..support.errors import DuelrankError
 
 # Each is the function NAME in cli/NAME.py, which keeps its heavy imports inside that function.
 COMMANDS: list[str] = [

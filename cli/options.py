@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from ..errors import InputError
-from ..notation import parse_budgets as parse_budgets
-from ..notation import parse_whole
-from ..notation import split_specs as split_specs
+from ..support.errors import InputError
+from ..support.notation import parse_budgets as parse_budgets
+from ..support.notation import parse_whole
+from ..support.notation import split_specs as split_specs
 
 
 def whole_number(text: str | int) -> int:

@@ -25,7 +25,7 @@ def record(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Collect a designed sample of a real judge's answers, to calibrate or study it."""
-    from .. import recording
+    from ..api import recording
     from ..corpora.judgements import answered_pairs, write_judgements
     from ..oracles.llm.habits import describe_habits
 

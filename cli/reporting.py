@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .judging import Judging
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..corpora.candidates import CandidateList
-    from ..outputs import Output
+    from ..corpora.lists import CandidateList
+    from ..outputs.folder import Output
 
 
 def open_output(judging: Judging, out: Path, command: str, settings: Mapping[str, Any], overwrite: bool) -> "Output":
-    from ..outputs import Output
+    from ..outputs.folder import Output
 
     if not judging.replay and out.resolve().is_relative_to(judging.store.expanduser().resolve()):
         raise InputError(f"{judging.store} cannot be both the store and a folder of --out")

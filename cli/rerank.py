@@ -11,8 +11,8 @@ from .reporting import describe_judge, open_output, unanswered_table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..corpora.candidates import CandidateList
-    from ..reranking import Reranked
+    from ..api.reranking import Reranked
+    from ..corpora.lists import CandidateList
     from ..sim.collection import Collection
 
 RUN_FILE = "reranked.run"
@@ -33,12 +33,12 @@ def rerank(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Rerank your candidates with a real judge, and write a TREC run."""
+    from ..api.reranking import rerank_lists
     from ..corpora.judgements import write_judgements
     from ..corpora.trec import check_ids, write_run
-    from ..limits import MAX_K, whole
     from ..oracles.llm.habits import describe_habits
-    from ..reranking import rerank_lists
     from ..sim.collection import load_world
+    from ..support.limits import MAX_K, whole
 
     cutoff = whole("k", k, 1, MAX_K) if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
     lists = judging.lists()

@@ -1,4 +1,4 @@
-from ..errors import InputError
+from ..support.errors import InputError
 from . import options as o
 
 
@@ -28,14 +28,16 @@ def simulate(
     if (run is None) != (qrels is None) or (run and world):
         raise InputError("give either --world, or --run together with --qrels")
 
-    from ..algorithms.registry import PAPER_ALGORITHMS, resolve_algorithm
-    from ..oracles.judges import resolve_judge
-    from ..outputs import Output
+    from ..algorithms.plan import checked_budgets
+    from ..algorithms.registry import PAPER_ALGORITHMS
+    from ..api.plans import resolve_algorithm
+    from ..api.settings import resolve_judge
+    from ..api.simulating import simulate
+    from ..outputs.folder import Output
     from ..sim.collection import load_world
     from ..sim.fitted import fitted_trust
     from ..sim.report import format_curves
-    from ..sim.setting import PAPER_BUDGETS, checked_budgets
-    from ..sim.simulate import simulate
+    from ..sim.setting import PAPER_BUDGETS
 
     settings = {
         "algorithms": PAPER_ALGORITHMS if algorithms is None else o.split_specs(algorithms),
@@ -69,8 +71,5 @@ def simulate(
     if output:
         from ..paper_figs.curves import curves_figure
 
-        title = (
-            "Under the fit's assumption: results.csv has the range that it allows" if "ndcg_least" in table else None
-        )
-        output.write({"results": table}, {"curves": curves_figure(table, settings["cutoff"], title)}, notes=notes)
+        output.write({"results": table}, {"curves": curves_figure(table, settings["cutoff"])}, notes=notes)
         print(f"\nWrote results.csv, curves.png, curves.pdf and manifest.json to {output.folder}")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from ..support.errors import InputError
 from . import options as o
 
 
@@ -35,7 +35,7 @@ def study(
 ) -> None:
     """Run a study and print its report. --out keeps its tables and figures too."""
     from ..experiments import studies
-    from ..specs import known
+    from ..support.specs import known
 
     declared = studies.load_study(name).options
     own: dict[str, Any] = {}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..errors import InputError
+from ..support.errors import InputError
 from . import datasets
 from .columns import Source, is_path, name_of, read_columns, settled
 from .lists import CandidateList as CandidateList

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .delimited import delimited_table
 from .formats import DOC_ID as DOC_ID
 from .formats import QUERY_ID as QUERY_ID

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError, import_extra
+from ..support.errors import InputError, import_extra
 
 PREFIX = "irds:"  # as PyTerrier writes it; optional
 

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .formats import Format, as_numbers, bare, pc
 from .opening import open_text
 from .text import csv_rows, line_error, opens_quote, unquoted

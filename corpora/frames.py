@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .formats import Format, as_numbers, pc
 from .opening import open_bytes
 from .text import as_id

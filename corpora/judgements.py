@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..outputs import unguard, write_table
+from ..outputs.tables import unguard, write_table
+from ..support.errors import InputError
 from .columns import Columns, read_columns
 from .formats import QUERY_ID, Format, as_numbers, bare, pc
 

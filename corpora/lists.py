@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .columns import Source, is_path
 from .formats import DISTANCE, QUERY_ID, RANK, SCORE, bare
 from .frames import parquet_records, with_index

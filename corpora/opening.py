@@ -15,7 +15,7 @@ from typing import IO, Any, TextIO
 
 import pyarrow as pa
 
-from ..errors import InputError
+from ..support.errors import InputError
 
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .formats import pc
 
 

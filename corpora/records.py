@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .formats import DOC_ID, QUERY_ID, bare
 from .text import as_id
 

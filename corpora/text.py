@@ -9,7 +9,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .opening import open_text as open_text
 from .opening import suffix
 

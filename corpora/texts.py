@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import InputError
+from ..support.errors import InputError
 from . import datasets
 from .columns import Source, is_path
 from .frames import parquet_records, with_index

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from html.parser import HTMLParser
 from pathlib import Path
 
-from ..errors import InputError
+from ..support.errors import InputError
 from .opening import open_text
 
 _TOPIC = ("top", "topic")

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..errors import InputError
-from ..outputs import atomic_path
+from ..outputs.files import atomic_path
+from ..support.errors import InputError
 from . import datasets
 from .columns import Columns, Source, is_path, read_columns, settled
 from .formats import DISTANCE, DOC_ID, QUERY_ID, RANK, SCORE, Format, pc

@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
@@ -19,22 +19,23 @@ def _pick(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return kind(types.boolean, kind, kind), generate
 
 
-@intrinsic
-def _keep_apart(_: Any) -> Any:
+def _marking(*attributes: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.function.attributes.add("noinline")
+        for attribute in attributes:
+            builder.function.attributes.add(attribute)
         return context.get_dummy_value()
 
-    return types.none(), generate
+    return intrinsic(lambda _: (types.none(), generate))
 
 
 @intrinsic
-def _short_loops(_: Any) -> Any:
+def _rarely(_: Any, condition: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.function.attributes.add("optsize")
-        return context.get_dummy_value()
+        bit = ir.IntType(1)
+        expect = cgutils.get_or_insert_function(builder.module, ir.FunctionType(bit, [bit, bit]), "llvm.expect.i1")
+        return builder.call(expect, [arguments[0], bit(0)])
 
-    return types.none(), generate
+    return types.boolean(types.boolean), generate
 
 
 @intrinsic
@@ -48,7 +49,8 @@ def _folded_product(_: Any, a: Any, b: Any) -> Any:
 
 
 pick: Any = _pick  # pick(condition, a, b): `a if condition else b`, with no branch to mispredict
-keep_apart: Any = _keep_apart  # keep_apart(): do not copy this kernel into its callers
-short_loops: Any = _short_loops  # short_loops(): this kernel's loops are too short to be worth vectorising
+rarely: Any = _rarely  # `if rarely(condition)` keeps that branch out of the way
+keep_apart: Any = _marking("noinline")  # keep_apart(): do not copy this kernel into its callers
+short_loops: Any = _marking("optsize")  # short_loops(): this kernel's loops are too short to be worth vectorising
 folded_product: Any = _folded_product  # the two halves of a 128-bit product, xored
 trailing_zeros: Any = numbers.trailing_zeros  # the place of the lowest set bit

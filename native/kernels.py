@@ -11,7 +11,7 @@ import hashlib
 import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
@@ -20,6 +20,7 @@ from numba import njit
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
+from .buffers import CHECKED
 from .cache import cache_for
 from .structs import Struct
 
@@ -45,10 +46,10 @@ def _fingerprint(path: Path) -> str:
 
 def _jit(function: F, **options: Any) -> F:
     # The cache's file names come from the qualified name.
-    function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename))
+    function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename)) + "_checked" * CHECKED
     # With no runtime a kernel cannot allocate, so unwinding leaks nothing.
     bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    dispatcher: Any = njit(**bare, **options)(function)
+    dispatcher: Any = njit(**bare, boundscheck=CHECKED, **options)(function)
     dispatcher._cache = cache_for(function)
     return dispatcher
 
@@ -110,15 +111,22 @@ class Callback:
     """A Python function that kernels can call by address. What it raises unwinds them, and joins `errors`."""
 
     def __init__(self, function: Callable[[], object], errors: list[BaseException]) -> None:
-        def guarded(_result: int, _exception: int) -> int:
-            try:
-                function()
-            except BaseException as error:
-                errors.append(error)
-                return 1
-            return 0
+        # Ctrl-C can strike on a function's first line, where ctypes would swallow it. A generator wakes in its `try`.
+        def guarded() -> Generator[int, object, None]:
+            status = 0
+            while True:
+                try:
+                    yield status
+                    function()
+                    status = 0
+                except GeneratorExit:
+                    return
+                except BaseException as error:
+                    errors.append(error)
+                    status = 1
 
-        self._pointer = _prototype(0)(guarded)
+        next(generator := guarded())
+        self._pointer = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)(generator.send)
         self.address: int = ctypes.cast(self._pointer, ctypes.c_void_p).value or 0
 
 

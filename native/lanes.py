@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
-from .structs import access
+from .buffers import access, locate
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -67,7 +67,7 @@ _define((operator.truediv,), ir.IRBuilder.fdiv)
 @intrinsic
 def _load(_: Any, buffer: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = builder.gep(builder.bitcast(values[0], _VECTOR.element.as_pointer()), [values[1]])
+        pointer = locate(context, builder, buffer, values[0], values[1], cgutils.intp_t(WIDTH))
         return access(context, builder, pointer, _LANES, buffer.name)
 
     return _LANES(buffer, types.intp), generate
@@ -76,7 +76,7 @@ def _load(_: Any, buffer: Any, start: Any) -> Any:
 @intrinsic
 def _store(_: Any, buffer: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = builder.gep(builder.bitcast(values[0], _VECTOR.element.as_pointer()), [values[1]])
+        pointer = locate(context, builder, buffer, values[0], values[1], cgutils.intp_t(WIDTH))
         return access(context, builder, pointer, _LANES, buffer.name, _spread(context, builder, lanes, values[2]))
 
     return types.none(buffer, types.intp, lanes), generate

@@ -6,8 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from .buffers import Floats, Keys
 from .kernels import inline
-from .structs import Floats, Key, Keys
+from .structs import Key
 
 WORLD, JUDGE, COIN, ALGORITHM = range(4)
 
@@ -68,12 +69,6 @@ def upper(word: Key) -> Key:
 @inline
 def uniform(word: Key) -> float:
     return np.int64(word >> np.uint64(11)) * 2.0**-53  # pyright: ignore[reportReturnType]
-
-
-@inline
-def below(word: Key, count: int) -> int:
-    """A whole number from 0 to count - 1."""
-    return int(uniform(word) * count)
 
 
 @inline

@@ -1,113 +1,23 @@
-"""How a question becomes calls: the four oracles, and the one place that counts calls and rounds.
+"""How a question becomes calls, and their replies an answer. When the budget is spent, a question does not return.
 
-An algorithm has two ways to ask. `beats(s, a, b)` is a round of one question. For independent questions,
-`begin_round`, then `pose` each, then `next_beats` for the same pairs in the same order. When the budget is reached,
-the question does not return: the run unwinds, and its result is its standing.
+A pair goes through one of the four oracles. Any other prompt is one call, shown as given.
 """
 
-from typing import Any
-
-import numpy as np
-
-from ..native.hints import folded_product, keep_apart, pick
+from ..native.allocation import with_room
+from ..native.buffers import Floats, Ints
+from ..native.hints import keep_apart, pick, rarely
 from ..native.kernels import Stop, inline, invoke, kernel
-from ..native.streams import ALGORITHM, COIN, JUDGE, bits, stream
-from ..native.structs import Key, struct_at
-from .state import BIDIRECTIONAL, COINS, RANDOMIZED, Duel, as_prompt, shown_in
-from .synthetic import SyntheticModel, frozen_units
+from ..native.lists import best_in
+from ..native.structs import viewer
+from .judges.synthetic import SyntheticModel, frozen_margins
+from .ledger import affords, charge, pair_price, price
+from .log import append, drop_if_unkept, margin_at, next_entry, pair_at, reply_at
+from .memory import cell_of, is_new, mark_pair, pair_cell, recall
+from .oracle import BIDIRECTIONAL, ONLY_PAIRS, Oracle, clear_way, is_reversed, make_room
+from .verdicts import note
 
-_SYNTHETIC = SyntheticModel.numba_type
-_UNAFFORDABLE = -1
-_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
-
-
-@kernel
-def begin_run(s: Duel, seed: Key, trial: int, budget: int) -> None:
-    s.epoch += s.calls + 1
-    if s.epoch > 2**30:
-        s.epoch = 1
-        for slot in range(s.memory_size):
-            s.memory[slot] = 0
-    s.questions = s.calls = s.heard = s.past_rounds = s.round_start = s.scratch_used = 0
-    s.posed = s.booked = s.answered = 0
-    s.stamp = s.epoch if s.remembers else -(2**31)
-    s.tie_bar = 0 if s.as_published else -1
-    s.ended = False
-    s.budget = budget
-    _set_limit(s)
-    s.key, s.coin_key = stream(seed, trial, ALGORITHM), stream(seed, trial, COIN)
-    s.judge.key = stream(seed, trial, JUDGE)
-    if s.judge.prepare:
-        invoke(s.judge.prepare, (s, s.judge.model))
-
-
-@inline
-def ask(s: Duel, a: int, b: int) -> float:
-    """Above 0 if a wins, below 0 if b does, 0 if undecided. Only the `margin` oracle gives a size."""
-    _open_round(s)
-    return next_answer(s, a, b)
-
-
-@inline
-def beats(s: Duel, a: int, b: int) -> bool:
-    _open_round(s)
-    return next_beats(s, a, b)
-
-
-@inline
-def begin_round(s: Duel, size: int) -> None:
-    """Start a round of at most `size` questions."""
-    _open_round(s)
-    continue_round(s, size)
-
-
-@inline
-def continue_round(s: Duel, size: int) -> None:
-    """Make room for more questions in the same round, once those posed so far are answered."""
-    if wants_posing(s):
-        s.posed = s.booked = s.answered = 0
-        while size > s.round_room:
-            s.wanted_round = size
-            invoke(s.grow, (s,))
-
-
-@inline
-def wants_posing(s: Duel) -> bool:
-    """Only a judge that takes a round at once needs to see it coming. A hot loop may skip `pose` for the others."""
-    return s.batches
-
-
-@inline
-def pose(s: Duel, a: int, b: int) -> None:
-    if wants_posing(s):
-        s.left[s.posed], s.right[s.posed] = a, b
-        s.posed += 1
-
-
-@inline
-def next_answer(s: Duel, a: int, b: int) -> float:
-    """As `ask`, for the earliest posed question not yet answered."""
-    verdict = sign(_resolve(s, a, b))
-    return verdict * abs(s.margin[s.latest & s.log_mask]) if s.reveals_margins else float(verdict)
-
-
-@inline
-def next_beats(s: Duel, a: int, b: int) -> bool:
-    return _resolve(s, a, b) > pick(a < b, s.tie_bar, 0)
-
-
-@inline
-def heard(s: Duel, call: int) -> tuple[int, int, float]:
-    """A call that was paid for: who was shown first, who second, and the reply as far as the oracle reveals it."""
-    first, second = shown_in(s.prompt[call & s.log_mask])
-    at = call & s.log_mask
-    return first, second, s.margin[at] if s.reveals_margins else float(sign(s.lead[at]))
-
-
-@inline
-def rounds(s: Duel) -> int:
-    """So far. One answered wholly from memory does not count."""
-    return s.past_rounds + (s.calls > s.round_start)
+_as_synthetic = viewer(SyntheticModel)
+WIN = 2  # votes: one for each order shown, or two for the only one
 
 
 @inline
@@ -116,197 +26,207 @@ def sign(value: float) -> int:
 
 
 @inline
-def _open_round(s: Duel) -> None:
-    s.past_rounds, s.round_start = rounds(s), s.calls
+def beats(o: Oracle, a: int, b: int, posed: bool) -> bool:
+    return _is_win(o, a, b, _votes(o, a, b, posed))
 
 
 @inline
-def _resolve(s: Duel, a: int, b: int) -> int:
-    """Positive if a leads. The simulator's usual case, one call to the inlined judge, goes straight through."""
-    if s.calls >= s.straight_until:
-        return _resolve_any(s, a, b)
-    first, second = _tossed(s, a, b)
-    units = _frozen_reply(s, s.calls, first, second)
-    _charge(s, _slot(s, first, second), first, second, 1)
-    return _towards(a, first, units)
+def answer(o: Oracle, a: int, b: int, posed: bool) -> float:
+    """Above 0 if a wins, below 0 if b does, 0 if undecided. Only the `margin` oracle gives a size."""
+    votes = _votes(o, a, b, posed)
+    verdict = (votes == WIN) - (votes == -WIN)
+    return verdict * abs(o.margin) if o.reveals_margins else float(verdict)
 
 
-@kernel
-def _resolve_any(s: Duel, a: int, b: int) -> int:
-    keep_apart()
-    if s.calls + 2 <= s.limit and s.oracle == BIDIRECTIONAL and not s.judge.answer:
-        first, second = _sorted(s, a, b)
-        forward, backward = _frozen_reply(s, s.calls, first, second), _frozen_reply(s, s.calls + 1, second, first)
-        _charge(s, _slot(s, first, second), first, second, 2)
-        return _towards(a, first, _agreed(forward, backward))
-    return _resolve_from_log(s, a, b)
+@inline
+def _is_win(o: Oracle, a: int, b: int, votes: int) -> bool:
+    return votes > pick(a < b, o.tie_bar, WIN - 1)
 
 
-@kernel
-def _resolve_from_log(s: Duel, a: int, b: int) -> int:
-    keep_apart()
-    if s.answered < s.posed:
-        call = _book_round(s)
+@inline
+def _votes(o: Oracle, a: int, b: int, posed: bool) -> int:
+    """For a, less those for b. The simulator's usual case goes straight through."""
+    if rarely(o.ledger.calls >= o.straight_until):
+        return _any_votes(o, a, b, posed)
+    return _inlined_votes(o, a, b, False)
+
+
+@inline
+def _inlined_votes(o: Oracle, a: int, b: int, checks: bool) -> int:
+    """Working a remembered margin out again is quicker than looking it up, so this needs no log."""
+    forward, backward = frozen_margins(_as_synthetic(o.judge.model), a, b)
+    if o.kind == BIDIRECTIONAL:
+        votes, swap = sign(forward) - sign(backward), is_reversed(o, a, b)
     else:
-        call = _book(s, a, b)
-        if call == _UNAFFORDABLE:
-            call = _book_past_limit(s, a, b)
-    first, second = shown_in(s.prompt[call & s.log_mask])
-    s.latest = call
-    if not s.judge.answer:
-        _frozen_reply(s, call, first, second)
-        if s.oracle == BIDIRECTIONAL:
-            _frozen_reply(s, call + 1, second, first)
-    elif s.heard < s.calls:
-        _hear(s)
-    lead = s.lead[call & s.log_mask]
-    if s.oracle == BIDIRECTIONAL:
-        lead = _agreed(lead, s.lead[call + 1 & s.log_mask])
-    return _towards(a, first, lead)
+        swap = is_reversed(o, a, b)
+        o.questions += 1
+        votes = WIN * sign(pick(swap, -backward, forward))
+    new = mark_pair(o.memory, o.allocator, pick(swap, b, a), pick(swap, a, b))
+    _pay_for_pair(o, a, b, new, checks)
+    note(o.verdicts, a, b, votes, new)
+    return votes
 
 
 @inline
-def _hear(s: Duel) -> None:
-    unheard = s.heard
-    invoke(s.judge.answer, (s, s.judge.model))
-    if s.heard < s.calls:  # Ctrl-C can cut a Python judge short without a trace
+def _pay_for_pair(o: Oracle, a: int, b: int, new: bool, checks: bool) -> None:
+    calls, tokens = pick(new, o.pair_calls, 0), pair_price(o.ledger, a, b)
+    if checks and rarely(o.ledger.calls >= o.clear_until):
+        clear_way(o, calls, calls * tokens)
+    charge(o.ledger, calls, calls * tokens)
+
+
+@kernel
+def _any_votes(o: Oracle, a: int, b: int, posed: bool) -> int:
+    keep_apart()
+    if o.judge.batches and not posed:
+        start_posing(o, 2)
+        pose_pair(o, a, b)
+    wins = 0
+    for _ in range(o.repeats):
+        votes = _inlined_votes(o, a, b, True) if o.judge.inlined else _logged_votes(o, a, b)
+        if o.repeats == 1:
+            return votes
+        wins += _is_win(o, a, b, votes)
+    return WIN * sign(2 * wins - o.repeats)
+
+
+@inline
+def _logged_votes(o: Oracle, a: int, b: int) -> int:
+    if o.judge.batches:
+        booked = _next_booked(o)
+    else:
+        drop_if_unkept(o.log)
+        booked = _book_pair(o, a, b)
+    entry, new = _hear(o, booked, o.pair_calls)
+    o.margin = margin_at(o.log, entry)
+    votes = sign(o.margin) - sign(margin_at(o.log, entry + 1)) if o.kind == BIDIRECTIONAL else WIN * sign(o.margin)
+    votes = pick(pair_at(o.log, entry)[0] == a, votes, -votes)
+    note(o.verdicts, a, b, votes, new)
+    return votes
+
+
+@kernel
+def reply(o: Oracle, prompt: Ints, scores: Floats) -> None:
+    """Write a score for each candidate of a posed prompt. Without margins, the best gets 1 and the others 0."""
+    keep_apart()
+    if len(prompt) == 2:
+        scores[0], scores[1] = answer(o, prompt[0], prompt[1], True), 0.0
+        return
+    entry, new = _hear(o, _next_booked(o), 1)
+    scores[:] = reply_at(o.log, entry)
+    best = best_in(prompt, scores)
+    make_room(o, len(prompt))
+    for place in range(len(prompt)):
+        if place != best:
+            note(o.verdicts, prompt[best], prompt[place], WIN * sign(scores[best] - scores[place]), new)
+    make_room(o, 0)
+    for place in range(0 if o.reveals_margins else len(prompt)):
+        scores[place] = sign(scores[0]) if len(prompt) == 1 else place == best
+
+
+@inline
+def heard(o: Oracle, call: int) -> tuple[int, int, float]:
+    """A call on a pair: who was shown first, who second, and the reply as far as the oracle reveals it."""
+    if o.halted:
         raise Stop
-    while unheard < s.calls:
-        s.lead[unheard & s.log_mask] = sign(s.margin[unheard & s.log_mask])
-        unheard += 1
+    first, second = pair_at(o.log, call)
+    margin = margin_at(o.log, call)
+    return first, second, margin if o.reveals_margins else float(sign(margin))
+
+
+@inline
+def start_posing(o: Oracle, size: int) -> None:
+    """A judge that takes a round at once must see it coming. So must any judge of other prompts than pairs."""
+    if size != 2 and not o.judge.any_size:
+        o.halted = ONLY_PAIRS
+        raise Stop
+    o.posed.size, o.posed.count, o.posed.booked, o.posed.answered = size, 0, 0, 0
 
 
 @kernel
-def _book_round(s: Duel) -> int:
-    """Book as much of the posed round as the budget covers, so that the judge gets it in one go."""
+def pose_pair(o: Oracle, a: int, b: int) -> None:
     keep_apart()
-    if s.booked == s.answered:
-        while s.limit < min(s.calls + 2 * (s.posed - s.booked), s.budget) and not s.cancelled:
-            _enlarge_log(s)
-            _set_limit(s)
-        call = _book_past_limit(s, s.left[s.booked], s.right[s.booked])
-        while call != _UNAFFORDABLE:
-            s.booking[s.booked] = call
-            s.booked += 1
-            call = _book(s, s.left[s.booked], s.right[s.booked]) if s.booked < s.posed else _UNAFFORDABLE
-    s.answered += 1
-    return s.booking[s.answered - 1]
+    for _ in range(o.repeats):
+        prompt = pose(o)
+        prompt[0], prompt[1] = a, b
 
 
 @kernel
-def _book_past_limit(s: Duel, a: int, b: int) -> int:
+def pose(o: Oracle) -> Ints:
+    """The round's next prompt, to be filled in."""
     keep_apart()
-    while True:
-        call = _book(s, a, b)
-        if call != _UNAFFORDABLE:
-            return call
-        if s.cancelled:
-            raise Stop
-        if s.limit < s.budget:
-            _enlarge_log(s)
-        else:
-            s.ended = True
-            if s.on_budget:
-                invoke(s.on_budget, (s.observer,))
-            if s.ended:
-                raise Stop
-        _set_limit(s)
+    posed = o.posed
+    posed.count += 1
+    posed.members = with_room(o.allocator, posed.members, posed.count * posed.size)
+    posed.entries = with_room(o.allocator, posed.entries, posed.count)
+    return posed_prompt(o, posed.count - 1)
 
 
 @inline
-def _book(s: Duel, a: int, b: int) -> int:
-    first, second = _sorted(s, a, b) if s.oracle == BIDIRECTIONAL else _tossed(s, a, b)
-    slot, cost = _slot(s, first, second), _cost(s)
-    needed = 1 if s.as_published else cost * (s.memory[slot] < s.epoch)
-    return _UNAFFORDABLE if s.calls + needed > s.limit else _charge(s, slot, first, second, cost)
-
-
-@inline
-def _cost(s: Duel) -> int:
-    return 2 if s.oracle == BIDIRECTIONAL else 1
-
-
-@inline
-def _tossed(s: Duel, a: int, b: int) -> tuple[int, int]:
-    """Who is shown first and who second, when a question is one call."""
-    if s.oracle != RANDOMIZED:
-        return a, b
-    if not s.questions & COINS - 1:
-        _toss_coins(s)
-    swap = s.coins[s.questions & COINS - 1] < 0
-    return pick(swap, b, a), pick(swap, a, b)
+def posed_prompt(o: Oracle, question: int) -> Ints:
+    return o.posed.members[question * o.posed.size : (question + 1) * o.posed.size]
 
 
 @kernel
-def _toss_coins(s: Duel) -> None:
-    """For the next questions, many at a time, since that vectorises."""
+def _next_booked(o: Oracle) -> int:
+    """The entry that answers the next posed question. As much of the round is booked as the budget covers."""
     keep_apart()
-    for i in range(COINS):
-        s.coins[i] = np.int64(bits(s.coin_key, s.questions + i))
+    posed = o.posed
+    if posed.booked == posed.answered:
+        drop_if_unkept(o.log)
+        while posed.booked < posed.count:
+            prompt = posed_prompt(o, posed.booked)
+            if posed.booked > posed.answered and not (o.judge.batches and _affordable(o, prompt)):
+                break
+            posed.entries[posed.booked] = _book_pair(o, prompt[0], prompt[1]) if len(prompt) == 2 else _book(o, prompt)
+            posed.booked += 1
+    posed.answered += 1
+    return posed.entries[posed.answered - 1]
 
 
 @inline
-def _sorted(s: Duel, a: int, b: int) -> tuple[int, int]:
-    """The first of a bidirectional question's two calls. The paper pays again for the reverse question."""
-    return (a, b) if s.as_published else (min(a, b), max(a, b))
+def _affordable(o: Oracle, prompt: Ints) -> bool:
+    if len(prompt) == 2:
+        swap = is_reversed(o, prompt[0], prompt[1])
+        calls = o.pair_calls * is_new(o.memory, pair_cell(o.memory, o.allocator, prompt[swap], prompt[1 - swap]))
+    else:
+        calls = 1 * is_new(o.memory, cell_of(o.memory, o.allocator, prompt))
+    return affords(o.ledger, calls, calls * price(o.ledger, prompt))
 
 
 @inline
-def _charge(s: Duel, slot: int, first: int, second: int, cost: int) -> int:
-    """The number of the (first) call that answers a question: remembered, or paid for and logged now."""
-    remembered = s.memory[slot] - s.epoch
-    call = pick(remembered < 0, s.calls, remembered)
-    s.memory[slot] = s.stamp + call
-    s.prompt[s.calls & s.log_mask] = as_prompt(first, second)  # the next call overwrites it if this one is free
-    if cost == 2:
-        s.prompt[s.calls + 1 & s.log_mask] = as_prompt(second, first)
-    s.calls += cost & remembered >> 63
-    s.questions += 1
-    return call
+def _book_pair(o: Oracle, a: int, b: int) -> int:
+    swap = is_reversed(o, a, b)
+    cell = pair_cell(o.memory, o.allocator, pick(swap, b, a), pick(swap, a, b))
+    new = is_new(o.memory, cell)
+    _pay_for_pair(o, a, b, new, True)
+    o.questions += 1
+    entry = recall(o.memory, cell, next_entry(o.log))
+    for _ in range(o.pair_calls * new):
+        prompt = append(o.log, o.allocator, 2)
+        prompt[0], prompt[1] = pick(swap, b, a), pick(swap, a, b)
+        swap = not swap
+    return entry
 
 
 @inline
-def _slot(s: Duel, first: int, second: int) -> int:
-    """Where a prompt is in memory, or would go."""
-    if not s.memory_mask:
-        return first * s.memory_stride + second
-    slot: Any = np.int64(folded_product(as_prompt(first, second), _SCRAMBLE)) & s.memory_mask
-    while s.memory[slot] >= s.epoch and s.prompt[s.memory[slot] - s.epoch] != as_prompt(first, second):
-        slot = slot + 1 & s.memory_mask
-    return slot
+def _book(o: Oracle, prompt: Ints) -> int:
+    cell, tokens = cell_of(o.memory, o.allocator, prompt), price(o.ledger, prompt)
+    new = is_new(o.memory, cell)
+    clear_way(o, 1 * new, tokens * new)
+    charge(o.ledger, 1 * new, tokens * new)
+    entry = recall(o.memory, cell, next_entry(o.log))
+    if new:
+        append(o.log, o.allocator, len(prompt))[:] = prompt
+    return entry
 
 
 @inline
-def _set_limit(s: Duel) -> None:
-    s.limit = min(s.budget, s.log_mask - 1) if s.keeps_log else s.budget
-    s.straight_until = 0 if s.judge.answer or s.oracle == BIDIRECTIONAL else s.limit
-
-
-@kernel
-def _enlarge_log(s: Duel) -> None:
-    keep_apart()
-    s.wanted_calls = s.log_mask + 2
-    invoke(s.grow, (s,))
-    if s.memory_mask:
-        for call in range(0, s.calls, _cost(s)):
-            first, second = shown_in(s.prompt[call])
-            s.memory[_slot(s, first, second)] = s.epoch + call
-
-
-@inline
-def _frozen_reply(s: Duel, call: int, first: int, second: int) -> int:
-    """Working a remembered margin out again is quicker than a branch on whether it is remembered."""
-    units = frozen_units(struct_at(s.judge.model, _SYNTHETIC), first, second)
-    s.lead[call & s.log_mask] = units
-    return units
-
-
-@inline
-def _agreed(forward: int, backward: int) -> int:
-    """The verdict of both orders, or 0 if they differ."""
-    return ((forward > 0) & (backward < 0)) - ((forward < 0) & (backward > 0))
-
-
-@inline
-def _towards(a: int, first: int, lead: int) -> int:
-    return pick(first == a, lead, -lead)
+def _hear(o: Oracle, entry: int, calls: int) -> tuple[int, bool]:
+    """Have a booked entry answered. Where it now lies in the log, and whether it is read for the first time."""
+    if o.log.heard < o.log.size:
+        invoke(o.judge.answer, (o.judge, o.judge.model))
+        o.log.heard = o.log.size
+    new = entry >= o.entries_read
+    o.entries_read = max(o.entries_read, entry + calls)
+    return entry - o.log.dropped, new

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..tidy import records, rows_where
+from ..support.tidy import records, rows_where
 from .curves import shared_legend
 from .style import colour, headline, literal, new_figure, theme
 

@@ -28,9 +28,9 @@ def plot_curves(table: pd.DataFrame, ax: Axes | None = None, cutoff: int | None 
         label = literal(f"{algorithm}, {oracle}" if several_oracles else algorithm)
         rows = rows.sort_values("budget")
         budgets = rows["budget"].to_numpy(float, na_value=np.inf)
-        points, half_width = 100 * rows["ndcg"].to_numpy(), 100 * ndcg_estimate(rows).half_width()
+        points, reach = 100 * rows["ndcg"].to_numpy(), 100 * _reach(rows)
         limited = np.isfinite(budgets)
-        x, y, half = budgets[limited], points[limited], half_width[limited]
+        x, y, half = budgets[limited], points[limited], reach[:, limited]
         if len(x):
             dashes = ORACLE_DASHES.get(oracle, "-") if several_oracles else "-"
             marks: dict[str, Any] = {"marker": MARKERS[variant % len(MARKERS)], "markevery": -(-len(x) // MOST_MARKERS)}
@@ -38,21 +38,29 @@ def plot_curves(table: pd.DataFrame, ax: Axes | None = None, cutoff: int | None 
             marks |= {"lw": 3.6, "ms": 6, "zorder": 1.9} if algorithm == "mohajer-bubble" else {"lw": 1.6, "ms": 3.5}
             ax.plot(x, y, color=shade, linestyle=dashes, label=label, **marks)
             if len(x) > 1:
-                ax.fill_between(x, y - half, y + half, color=shade, alpha=0.12, linewidth=0)
+                ax.fill_between(x, y - half[0], y + half[1], color=shade, alpha=0.12, linewidth=0)
             else:
                 ax.errorbar(x, y, half, color=shade, capsize=3)
         if not limited.all():
             calls = rows["calls"].to_numpy()[~limited]
-            ax.errorbar(calls, points[~limited], half_width[~limited], color=shade, linestyle="none", capsize=3)
+            ax.errorbar(calls, points[~limited], reach[:, ~limited], color=shade, linestyle="none", capsize=3)
             ax.plot(calls, points[~limited], "*", color=shade, markersize=10, label=None if len(x) else label)
-    source = "over queries" if over_queries(table) else "Monte Carlo"
+    band = f"95% interval, {'over queries' if over_queries(table) else 'Monte Carlo'}"
+    band = "shaded: all that the fit allows" if "ndcg_least" in table else band
     stars = "" if np.isfinite(table["budget"].to_numpy(float, na_value=np.inf)).all() else "; stars: no budget"
     ax.set_xlabel(f"Budget (calls per query{stars})")
-    ax.set_ylabel(f"NDCG{f'@{cutoff}' if cutoff else ''} (points)\n95% interval, {source}")
+    ax.set_ylabel(f"NDCG{f'@{cutoff}' if cutoff else ''} (points)\n{band}")
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if legend:
         ax.legend()
     return ax
+
+
+def _reach(rows: pd.DataFrame) -> np.ndarray:
+    """How far each interval goes down and up."""
+    if "ndcg_least" in rows:
+        return np.array([rows["ndcg"] - rows["ndcg_least"], rows["ndcg_most"] - rows["ndcg"]])
+    return np.array([ndcg_estimate(rows).half_width()] * 2)
 
 
 @theme()

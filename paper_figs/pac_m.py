@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..tidy import levels, records, rows_where
+from ..support.tidy import levels, records, rows_where
 from .curves import shared_legend
 from .style import MARKERS, headline, new_figure, theme
 

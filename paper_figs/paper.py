@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from ..sim.stats import ALPHA
-from ..tidy import levels, records, rows_where
+from ..support.tidy import levels, records, rows_where
 from .intervals import dots_with_intervals, ends, legend_below
 from .style import MARKERS, ORACLE_DASHES, colour, headline, literal, new_figure, theme
 

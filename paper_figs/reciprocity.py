@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..sim.stats import ALPHA
-from ..tidy import levels
+from ..support.tidy import levels
 from .intervals import dots_with_intervals, legend_below
 from .style import headline, literal, new_figure, theme
 

@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..errors import InputError
-from ..outputs import read_manifest, read_table
-from .style import save
+from ..outputs.figures import save
+from ..outputs.manifest import read_manifest
+from ..outputs.tables import read_table
+from ..support.errors import InputError
 
 
 def draw(command: str, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> dict[str, Figure]:

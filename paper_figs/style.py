@@ -5,7 +5,6 @@ import textwrap
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -14,8 +13,6 @@ from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
-
-from ..outputs import atomic_path
 
 COLOURS = {
     "bubble": "#e69f00",
@@ -32,6 +29,8 @@ COLOURS = {
     "random-pairs": "#c2a888",
     "anchor": "#44cdb8",
     "tournament": "#882255",
+    "pointwise": "#f0c808",
+    "setwise": "#1b5e20",
 }
 ORACLE_DASHES = {"randomized": "-", "bidirectional": "--", "one-way": ":", "margin": "-."}
 MARKERS = "osD^vP<X>*"
@@ -71,12 +70,20 @@ def theme() -> Iterator[None]:
         yield
 
 
+class _ThemedFigure(Figure):
+    """Ticks and fonts are settled only on saving, so that too needs the theme."""
+
+    @theme()
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        super().savefig(*arguments, **options)
+
+
 @theme()
 def new_figure(
     rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure that needs no display, and its axes row by row. `size` is each panel's, in inches."""
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure = _ThemedFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
@@ -94,13 +101,3 @@ def axes_or_new(ax: Axes | None) -> Axes:
 def headline(figure: Figure, finding: str) -> None:
     """Title a figure with its finding, wrapped to its width."""
     figure.suptitle(textwrap.fill(literal(finding), int(8.5 * figure.get_figwidth())), fontweight="bold")
-
-
-@theme()
-def save(figure: Figure, stem: str | Path) -> list[Path]:
-    """Write STEM.png and STEM.pdf. The same figure gives the same bytes."""
-    paths = [Path(f"{stem}.png"), Path(f"{stem}.pdf")]
-    for path, metadata in zip(paths, [{}, {"CreationDate": None}], strict=True):
-        with atomic_path(path) as scratch:
-            figure.savefig(scratch, dpi=150, metadata=metadata)
-    return paths

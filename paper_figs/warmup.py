@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from ..tidy import levels, records, rows_where
+from ..support.tidy import levels, records, rows_where
 from .curves import shared_legend
 from .style import MARKERS, colour, headline, literal, new_figure, theme
 

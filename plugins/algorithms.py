@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ..algorithms.duel import Duel, Run
 from ..algorithms.registry import Algorithm, Configured, configure
-from ..errors import InputError
+from ..algorithms.running import failure
+from ..native.allocation import padded
 from ..native.kernels import Callback, Stop, address_of, invoke
 from ..native.structs import Struct
-from ..oracles.buffers import padded
-from ..oracles.state import Duel
+from ..support.errors import InputError
 from .compiling import compiled, raised
 from .declaring import Plugin
-from .player import FAULTS, PlainDuel, Player, Unwind, ask_round_kernel, begin
+from .plain import PlainDuel, Unwind
+from .player import FAULTS, Player, begin, finish_kernel, round_kernel
 
 
 @dataclass(frozen=True)
@@ -28,17 +30,20 @@ class OwnAlgorithm(Configured):
     def in_python(self) -> bool:
         return not self.plugin.jit
 
-    def attach(self, duel: Duel, errors: list[BaseException]) -> tuple[int, Struct]:
-        plugin, name = self.plugin(**self.options), self.plugin.name
+    def attach(self, run: Run, errors: list[BaseException]) -> tuple[int, Struct]:
+        plugin, n = self.plugin(**self.options), run.duel.n
         values = plugin.values()
-        player = Player(duel=duel, guarded_ask=address_of(ask_round_kernel), taken=padded(2 * duel.n + 3, np.int64))
+        player = Player(duel=run.duel, round=address_of(round_kernel), taken=padded(n, np.int32))
+        player.set(order=padded(n, np.int32), returned=padded(n, np.int64))
+        player.set(one_prompt=padded(2, np.int64), one_reply=padded(2, np.float64))
 
         def complain() -> None:
-            if errors or duel.cancelled:
+            if errors or run.oracle.halted:
                 return
-            duel.ended = False
-            fault = FAULTS[player.fault].format(a=player.a, b=player.b, n=player.n, last=player.n - 1)
-            raise InputError(f"{name} {fault}") if fault else raised(plugin)
+            run.oracle.ledger.passed = 0  # so that a fault past the budget is not taken for the budget
+            n = player.face.n
+            fault = FAULTS[player.fault].format(a=player.a, b=player.b, n=n, last=n - 1)
+            raise InputError(f"{plugin.name} {fault}") if fault else raised(plugin)
 
         def play() -> None:
             plain = PlainDuel(player)
@@ -46,8 +51,8 @@ class OwnAlgorithm(Configured):
                 return plain.finish(plugin.function(plain, *values))
             if player.fault:
                 complain()
-            if not duel.ended:
-                raise errors.pop() if errors else KeyboardInterrupt()
+            if run.oracle.ledger.passed < run.oracle.ledger.budgets_size:
+                raise errors.pop() if errors else failure(run, self.spec)
 
         player.held["callback"] = callback = Callback(complain if plugin.jit else play, errors)
         player.complain = callback.address
@@ -55,11 +60,15 @@ class OwnAlgorithm(Configured):
 
 
 def _entry(function: Any, values: tuple[Any, ...]) -> Any:
-    def entry(s: Duel, player: Player) -> None:
+    def entry(duel: Duel, player: Player) -> None:
         begin(player)
         try:
-            arguments = (player,) + values  # noqa: RUF005 (Numba cannot unpack into a tuple)
-            player.finish(function(*arguments))  # pyright: ignore[reportAttributeAccessIssue]
+            arguments = (player.face,) + values  # noqa: RUF005 (Numba cannot unpack into a tuple)
+            order = function(*arguments)
+            if not player.face.over:
+                player.a, player.prompts = len(order), player.returned[: len(order)]
+                player.prompts[:] = order
+                finish_kernel(player)
             return
         except Exception:
             pass

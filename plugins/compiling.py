@@ -1,17 +1,14 @@
-"""Compiling a user's function, and the methods that it may call on our structs."""
+"""Compiling a user's function."""
 
-import functools
 import re
 from collections.abc import Callable
 from typing import Any
 
 from numba import njit
 from numba.core.errors import NumbaError
-from numba.extending import overload_method
 
-from ..errors import InputError
 from ..native.kernels import address_of
-from ..native.structs import Struct, StructType
+from ..support.errors import InputError
 from .declaring import Plugin
 
 _compiled: dict[tuple[Any, ...], int] = {}
@@ -40,18 +37,3 @@ def raised(plugin: Plugin) -> InputError:
     return InputError(
         f"{plugin.name} raised an error, such as an index out of range: mark it with jit=False to see the traceback"
     )
-
-
-def method(owner: type[Struct]) -> Callable[[Any], Any]:
-    """Make a function of (struct, ...) a method of that struct in jitted code."""
-
-    def register(function: Any) -> Any:
-        @functools.wraps(function)  # Numba binds the arguments by this one's signature
-        def choose(receiver: Any, *_: Any) -> Any:
-            return function if receiver == owner.numba_type else None
-
-        options: Any = {"strict": False, "jit_options": {"forceinline": True}}
-        overload_method(StructType, function.__name__, **options)(choose)
-        return function
-
-    return register

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..errors import InputError
-from ..specs import Option, join_spec, parse_options, split_spec
-from ..user_files import load_reference
+from ..support.errors import InputError
+from ..support.specs import Option, join_spec, parse_options, split_spec
+from ..support.user_files import load_reference
 
 _ARGUMENTS = {"algorithm": ("duel",), "judge": ("relevance", "first", "second", "draw"), "world": ("n", "draw")}
 

@@ -1,30 +1,46 @@
 """A user's synthetic judge or world where a built-in one goes, and the `draw` that they are given."""
 
-import ctypes
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba.np.numpy_support import carray
 
-from ..errors import InputError, JudgeError
-from ..limits import MAX_RELEVANCE
-from ..native import streams
+from ..native.buffers import as_array
 from ..native.kernels import Callback, Stop, inline, invoke, kernel, run
-from ..native.streams import bits
-from ..native.structs import Key, Struct, as_pointer, struct
-from ..oracles.callers import as_margin
-from ..oracles.state import Duel, shown_in
+from ..native.streams import bits, logistic, normal, uniform
+from ..native.structs import Key, Struct, struct
+from ..oracles.judges.function import as_margin
+from ..oracles.judges.judge import JudgeState, seat
+from ..oracles.log import pair_at, set_margin
+from ..oracles.prompt import pair_key
 from ..sim.metrics import Query, find_ideal, find_top_k
-from .compiling import compiled, method, raised
+from ..support.errors import InputError, JudgeError
+from ..support.limits import MAX_RELEVANCE
+from .compiling import compiled, raised
 from .declaring import Plugin
 
 _UNIFORM, _NORMAL, _LOGISTIC, _TRAIT = range(4)
 
 
+class _Draws:
+    """What a user's function may ask of its `draw`, jitted or not."""
+
+    def uniform(self: Any) -> float:
+        return self.drawn(_UNIFORM, 0)
+
+    def normal(self: Any) -> float:
+        return self.drawn(_NORMAL, 0)
+
+    def logistic(self: Any) -> float:
+        return self.drawn(_LOGISTIC, 0)
+
+    def trait(self: Any, candidate: int) -> float:
+        return self.drawn(_TRAIT, candidate)
+
+
 @struct
-class Draw(Struct):
+class Draw(Struct, _Draws):
     key: Key
     trait_key: Key
     count: int
@@ -38,97 +54,58 @@ class Draw(Struct):
     refused: bool  # what the function returned
     complain: int  # address of the Python function that raises the error
 
+    def drawn(self, kind: int, candidate: int) -> float:
+        self.kind, self.candidate = kind, candidate
+        _next(self)
+        return self.value
+
 
 @inline
 def _next(draw: Draw) -> None:
     if draw.kind == _TRAIT:
-        draw.value = streams.normal(bits(draw.trait_key, draw.candidate))
+        draw.value = normal(bits(draw.trait_key, draw.candidate))
         return
     word = bits(draw.key, draw.count)
     draw.count += 1
-    if draw.kind == _UNIFORM:
-        draw.value = streams.uniform(word)
-    else:
-        draw.value = streams.normal(word) if draw.kind == _NORMAL else streams.logistic(word)
+    draw.value = uniform(word) if draw.kind == _UNIFORM else normal(word) if draw.kind == _NORMAL else logistic(word)
 
 
-@inline
-def _drawn(draw: Draw, kind: int) -> float:
-    draw.kind = kind
-    _next(draw)
-    return draw.value
-
-
-@method(Draw)
-def uniform(draw: Draw) -> float:
-    return _drawn(draw, _UNIFORM)
-
-
-@method(Draw)
-def normal(draw: Draw) -> float:
-    return _drawn(draw, _NORMAL)
-
-
-@method(Draw)
-def logistic(draw: Draw) -> float:
-    return _drawn(draw, _LOGISTIC)
-
-
-@method(Draw)
-def trait(draw: Draw, candidate: int) -> float:
-    draw.candidate = candidate
-    return _drawn(draw, _TRAIT)
-
-
-class PlainDraw:
+class PlainDraw(_Draws):
     """The same numbers, for plain Python."""
 
     def __init__(self, draw: Draw) -> None:
         self._draw = draw
 
-    def _drawn(self, kind: int, candidate: int = 0) -> float:
+    def drawn(self, kind: int, candidate: int) -> float:
         self._draw.kind, self._draw.candidate = kind, candidate
         run(_next, self._draw)
         return self._draw.value
 
-    def uniform(self) -> float:
-        return self._drawn(_UNIFORM)
 
-    def normal(self) -> float:
-        return self._drawn(_NORMAL)
-
-    def logistic(self) -> float:
-        return self._drawn(_LOGISTIC)
-
-    def trait(self, candidate: int) -> float:
-        return self._drawn(_TRAIT, candidate)
+@inline
+def _begin_call(judge: JudgeState, draw: Draw) -> None:
+    draw.first, draw.second = pair_at(judge.log, judge.log.heard)
+    call = pair_key(draw.first, draw.second) if draw.frozen else judge.log.dropped + judge.log.heard
+    draw.key, draw.trait_key, draw.count = bits(bits(judge.key, 0), call), bits(judge.key, 1), 0
 
 
 @inline
-def _begin_call(s: Duel, draw: Draw) -> None:
-    prompt = s.prompt[s.heard & s.log_mask]
-    draw.first, draw.second = shown_in(prompt)
-    draw.key, draw.count = bits(bits(s.judge.key, 0), prompt if draw.frozen else s.heard), 0
-    draw.trait_key = bits(s.judge.key, 1)
-
-
-@inline
-def _end_call(s: Duel, draw: Draw) -> None:
-    s.margin[s.heard & s.log_mask] = draw.value
-    s.heard += 1
+def _end_call(judge: JudgeState, draw: Draw) -> None:
+    set_margin(judge.log, judge.log.heard, draw.value)
+    judge.log.heard += 1
 
 
 def _judge_entry(function: Any, values: tuple[Any, ...]) -> Any:
-    def entry(s: Duel, draw: Draw) -> None:
-        relevance = carray(as_pointer(s.judge.relevance), s.total)
+    def entry(judge: JudgeState, draw: Draw) -> None:
+        relevance = as_array(judge.relevance)
         try:
-            while s.heard < s.calls and not draw.refused:
-                _begin_call(s, draw)
+            while judge.log.heard < judge.log.size and not draw.refused:
+                _begin_call(judge, draw)
                 arguments = (relevance, draw.first, draw.second, draw) + values  # noqa: RUF005
                 reply = function(*arguments)
                 draw.value = 2.0 * reply - 1 if isinstance(reply, bool) else reply
                 draw.refused = math.isnan(draw.value)
-                _end_call(s, draw)
+                _end_call(judge, draw)
             if not draw.refused:
                 return
         except Exception:
@@ -171,22 +148,21 @@ class OwnJudge(_Own):
     def has_margins(self) -> bool:
         return self.plugin.margins
 
-    def attach(self, duel: Duel, errors: list[BaseException]) -> object:
-        draw, values, state = Draw(frozen=self.frozen), self.plugin.values(), duel.held["judge"]
+    def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> None:
+        draw, values, log = Draw(frozen=self.frozen), self.plugin.values(), judge.held["log"]
 
         def play() -> None:
-            relevance = state.read("relevance", duel.total)
-            while duel.heard < duel.calls:
-                run(_begin_call, duel, draw)
+            relevance = judge.read("relevance", judge.relevance_size)
+            while log.heard < log.size:
+                run(_begin_call, judge, draw)
                 reply = self.plugin.function(relevance, draw.first, draw.second, PlainDraw(draw), *values)
                 draw.value = as_margin(reply, draw.first, draw.second)
-                run(_end_call, duel, draw)
+                run(_end_call, judge, draw)
 
         def refusal() -> Exception:
             return JudgeError(f"the judge's reply to ({draw.first}, {draw.second}) is NaN, not a margin or a bool")
 
-        state.set(answer=_attach(self.plugin, draw, errors, play, _judge_entry, refusal), model=ctypes.addressof(draw))
-        return draw
+        seat(judge, _attach(self.plugin, draw, errors, play, _judge_entry, refusal), draw)
 
 
 @inline

@@ -12,10 +12,11 @@ import pandas as pd
 from ..corpora.columns import Source, is_path
 from ..corpora.judged import read_judged_run
 from ..corpora.trec import read_qrels
-from ..errors import InputError
-from ..limits import MAX_RELEVANCE
+from ..native.buffers import Floats, Longs
 from ..native.kernels import address_of, kernel
-from ..native.structs import Floats, Longs, Struct, struct
+from ..native.structs import Struct, struct
+from ..support.errors import InputError
+from ..support.limits import MAX_RELEVANCE
 from .metrics import Query, dcg, find_top_k
 
 
@@ -37,7 +38,7 @@ def _take_query(query: Query, lists: _Lists) -> None:
     query.n = min(lists.n, lists.starts[number + 1] - start)
     query.k = min(query.k, query.n)
     query.relevance = query.gain = lists.relevance[start:]
-    query.scores, query.has_scores = lists.scores[start:], lists.has_scores
+    query.scores = lists.scores[start:][: query.n * lists.has_scores]
     query.ideal_dcg = lists.ideal_dcg[number]
     if math.isnan(lists.kth_relevance[number]):
         find_top_k(query)

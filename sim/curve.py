@@ -47,7 +47,7 @@ class Curve:
             columns |= {metric: self._average(means), f"{metric}_se": self._monte_carlo_error(means, squares)}
             if setting.world.query_count:
                 columns[f"{metric}_query_se"] = self._query_error(means)
-        others = ["recall", "exact", "harmed", "calls", "rounds", *["ndcg_if_sorted"] * setting.scores_sorted]
+        others = ["recall", "exact", "harmed", "calls", "tokens", "rounds", *["ndcg_if_sorted"] * setting.scores_sorted]
         return pd.DataFrame(columns | {metric: self.mean(metric) for metric in others})
 
     def _average(self, means: np.ndarray) -> np.ndarray:

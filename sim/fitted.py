@@ -1,12 +1,11 @@
 """A fit as the simulator's judge: the synthetic model, and what else the fit knows about the real judge."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
-from ..algorithms.registry import ALGORITHMS, Configured, resolve_algorithm
-from ..oracles.judges import Judge, SyntheticJudge
-from ..oracles.state import Duel
-from ..specs import split_spec
+from ..algorithms.registry import ALGORITHMS, Configured
+from ..oracles.judges.judge import Judge, JudgeState
+from ..oracles.judges.presets import SyntheticJudge
+from ..support.specs import split_spec
 
 _TO_SIGNS = 2.0**100  # saturation and scale at which every margin is 1 or -1
 
@@ -18,21 +17,9 @@ class FittedJudge(SyntheticJudge):
     # Where the fit had to assume how well the judge sees relevance: the worst and the best that its data allow.
     extremes: tuple["FittedJudge", ...] = ()
 
-    def attach(self, duel: Duel, errors: list[BaseException]) -> object:
-        signs_only = duel.reveals_margins and not self.has_margins
-        judge = replace(self, saturation=_TO_SIGNS, scale=_TO_SIGNS) if signs_only else self
-        return SyntheticJudge.attach(judge, duel, errors)
-
-
-class _Trusting(Configured):
-    """Its spec stays as the user typed it, so the trust travels to other processes beside it."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _trusting, (resolve_algorithm(self.spec, self.as_published), self.options["trust"])
-
-
-def _trusting(algorithm: Configured, trust: float) -> Configured:
-    return replace(_Trusting(**vars(algorithm)), options={**algorithm.options, "trust": trust})
+    def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> None:
+        voiced = self if self.has_margins else replace(self, saturation=_TO_SIGNS, scale=_TO_SIGNS)
+        SyntheticJudge.attach(voiced, judge, n, errors)
 
 
 def fitted_trust(algorithm: Configured, judge: Judge) -> float | None:
@@ -44,4 +31,4 @@ def fitted_trust(algorithm: Configured, judge: Judge) -> float | None:
 
 def suited_to(algorithm: Configured, judge: Judge) -> Configured:
     trust = fitted_trust(algorithm, judge)
-    return algorithm if trust is None else _trusting(algorithm, trust)
+    return algorithm if trust is None else replace(algorithm, options={**algorithm.options, "trust": trust})

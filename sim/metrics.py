@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from ..native.buffers import Floats, Ints
+from ..native.hints import short_loops
 from ..native.kernels import inline, kernel
-from ..native.structs import Floats, Ints, Key, Struct, struct
+from ..native.lists import count_up, sort_top
+from ..native.structs import Key, Struct, struct
 
 
 @struct
@@ -16,12 +19,13 @@ class Query(Struct):
     k: int  # at most n
     cutoff: int  # may pass n, as the ideal ranking may
     discount: Floats
-    best: Floats  # working space
+    best: Ints  # working space
 
     relevance: Floats
     gain: Floats
-    scores: Floats
-    has_scores: bool
+    scores: Floats  # the first stage's, or empty
+    lengths: Ints  # in tokens, as far as a prompt shows them
+    query_tokens: int
     ideal_dcg: float
     kth_relevance: float
     above_kth: int  # candidates more relevant than that
@@ -39,6 +43,7 @@ def dcg(gains: np.ndarray, cutoff: int) -> float:
 
 @inline
 def ndcg(query: Query, order: Ints) -> float:
+    short_loops()
     total = 0.0
     for rank in range(min(query.cutoff, query.n)):
         total += query.gain[order[rank]] * query.discount[rank]
@@ -48,17 +53,16 @@ def ndcg(query: Query, order: Ints) -> float:
 @kernel
 def ndcg_if_sorted(query: Query, order: Ints) -> float:
     """The NDCG of the same top `cutoff` in their best order."""
-    count, total = min(query.cutoff, query.n), 0.0
-    for rank in range(count):
-        _keep_if_large(query.best, rank, count, query.gain[order[rank]])
-    for rank in range(count):
-        total += query.best[rank] * query.discount[rank]
-    return total / query.ideal_dcg if query.ideal_dcg > 0 else 0.0
+    top = query.best[: min(query.cutoff, query.n)]
+    top[:] = order
+    sort_top(top, query.gain, len(top))
+    return ndcg(query, top)
 
 
 @inline
 def top_k_hits(query: Query, order: Ints) -> int:
     """How many of the k highest relevances the top k holds. Candidates that tie at rank k stand in for each other."""
+    short_loops()
     above = level = 0
     for rank in range(query.k):
         above += query.relevance[order[rank]] > query.kth_relevance
@@ -68,35 +72,21 @@ def top_k_hits(query: Query, order: Ints) -> int:
 
 @kernel
 def find_top_k(query: Query) -> None:
-    _largest(query, query.relevance, query.k)
-    query.kth_relevance, query.above_kth = query.best[max(query.k - 1, 0)], 0
-    for rank in range(query.k):
-        query.above_kth += query.best[rank] > query.kth_relevance
+    top = _largest(query, query.relevance, query.k)
+    query.kth_relevance, query.above_kth = query.relevance[top[query.k - 1]] if query.k else 0.0, 0
+    for candidate in top:
+        query.above_kth += query.relevance[candidate] > query.kth_relevance
 
 
 @kernel
 def find_ideal(query: Query) -> None:
     """For a world whose candidates are all the documents there are."""
-    count = min(query.cutoff, query.n)
-    _largest(query, query.gain, count)
     query.ideal_dcg = 0.0
-    for rank in range(count):
-        query.ideal_dcg += query.best[rank] * query.discount[rank]
+    for rank, candidate in enumerate(_largest(query, query.gain, min(query.cutoff, query.n))):
+        query.ideal_dcg += query.gain[candidate] * query.discount[rank]
 
 
 @inline
-def _largest(query: Query, values: Floats, count: int) -> None:
-    for i in range(query.n):
-        _keep_if_large(query.best, min(i, count), count, values[i])
-
-
-@inline
-def _keep_if_large(best: Floats, size: int, room: int, value: float) -> None:
-    if size == room:
-        if value <= best[size - 1]:
-            return
-        size -= 1
-    while size > 0 and value > best[size - 1]:
-        best[size] = best[size - 1]
-        size -= 1
-    best[size] = value
+def _largest(query: Query, values: Floats, count: int) -> Ints:
+    sort_top(count_up(query.best[: query.n], 0), values, count)
+    return query.best[:count]

@@ -7,20 +7,21 @@ import ctypes
 
 import numpy as np
 
-from ..algorithms.running import Run, Runner, play
-from ..algorithms.standing import standing
-from ..native.hints import short_loops
+from ..algorithms.duel import Run, result
+from ..algorithms.running import Runner, play
+from ..native.allocation import padded
+from ..native.buffers import Ints, Longs
 from ..native.kernels import Stop, address_of, inline, invoke, kernel
 from ..native.streams import WORLD, stream
-from ..native.structs import Ints, Longs, Struct, struct
-from ..oracles.asking import rounds
-from ..oracles.buffers import padded
+from ..native.structs import Part, Struct, struct
+from ..oracles.ledger import is_spent, rounds
+from .lengths import UsualLengths, draw_lengths, prepare_lengths
 from .metrics import Query, discounts, ndcg, ndcg_if_sorted, top_k_hits
 from .setting import Setting
 from .worlds import HEAD
 
 FIXED_POINT = 2.0**32
-COUNTS = ("trials", "exact", "harmed", "calls", "rounds")
+COUNTS = ("trials", "exact", "harmed", "calls", "tokens", "rounds")
 FRACTIONS = ("ndcg", "ndcg_squared", "gain", "gain_squared", "recall", "ndcg_if_sorted")
 SUMS = COUNTS + FRACTIONS
 _WIDTH = len(SUMS)
@@ -30,18 +31,17 @@ _ROUNDING = 1e-12
 @struct
 class Trials(Struct):
     run: Run
-    query: Query
+    query: Part[Query]
+    usual: Part[UsualLengths]
     draw: int  # address of the world's kernel
     world: int  # address of its model
     query_count: int
     n: int
     k: int
+    depth: int  # the most candidates that the algorithm reranks
     start: int
     stop: int
 
-    budgets: Longs
-    budget_count: int
-    next_budget: int
     scores_sorted: bool
     first_stage: Ints
     first_stage_ndcg: float
@@ -59,61 +59,52 @@ def _fixed(value: float) -> int:
 
 @kernel
 def _record(job: Trials) -> None:
-    short_loops()
-    s, query = job.run.duel, job.query
-    standing(s, min(max(query.k, query.cutoff), query.n))
-    score, hits = ndcg(query, s.result), top_k_hits(query, s.result)
+    ledger, query = job.run.oracle.ledger, job.query
+    order = result(job.run, min(max(query.k, query.cutoff), query.n))
+    score, hits = ndcg(query, order), top_k_hits(query, order)
     gain = score - job.first_stage_ndcg
     values = (
         1,
         int(hits == query.k),
         int(gain < -_ROUNDING),
-        s.calls,
-        rounds(s),
+        ledger.calls,
+        ledger.tokens,
+        rounds(ledger),
         _fixed(score),
         _fixed(score * score),
         _fixed(gain),
         _fixed(gain * gain),
         _fixed(hits / query.k if query.k else 1.0),
-        _fixed(ndcg_if_sorted(query, s.result)) if job.scores_sorted else 0,
+        _fixed(ndcg_if_sorted(query, order)) if job.scores_sorted else 0,
     )
-    steps = job.group_sums[job.next_budget * _WIDTH :]
+    steps = job.group_sums[ledger.passed * _WIDTH :]
     for i, value in enumerate(values):
         steps[i] += value - job.recorded[i]
         job.recorded[i] = value
 
 
 @kernel
-def _pass_budget(job: Trials) -> None:
-    _record(job)
-    job.next_budget += 1
-    if job.next_budget < job.budget_count:
-        job.run.duel.budget, job.run.duel.ended = job.budgets[job.next_budget], False
-
-
-@kernel
 def _run_trials(job: Trials) -> None:
     run, query = job.run, job.query
-    s = run.duel
+    duel, judge, ledger = run.duel, run.oracle.judge, run.oracle.ledger
     for trial in range(job.start, job.stop):
-        if s.cancelled:
+        if run.oracle.halted:
             raise Stop
         query.key = stream(run.seed, trial, WORLD)
-        query.number = s.judge.query = trial % job.query_count if job.query_count else 0
+        query.number = judge.query = trial % job.query_count if job.query_count else 0
         query.n, query.k = job.n, job.k
+        draw_lengths(query, job.usual)
         invoke(job.draw, (query, job.world))
-        s.total, s.n = query.n, min(query.n, s.depth)
-        s.k = min(query.k, s.n)
-        s.judge.relevance, s.first_stage_scores, s.has_scores = query.relevance, query.scores, query.has_scores
+        run.trial, run.total, duel.n = trial, query.n, min(query.n, job.depth)
+        duel.k, duel.first_stage_scores = min(query.k, duel.n), query.scores
+        judge.relevance = query.relevance[: query.n]
+        ledger.lengths, ledger.query_tokens = query.lengths, query.query_tokens
 
         job.first_stage_ndcg = ndcg(query, job.first_stage)
-        job.group_sums = job.sums[trial % job.groups * job.budget_count * _WIDTH :]
-        job.next_budget = 0
-        for i in range(_WIDTH):
-            job.recorded[i] = 0
-        run.trial = trial
+        job.group_sums = job.sums[trial % job.groups * len(ledger.budgets) * _WIDTH :]
+        job.recorded[:_WIDTH] = 0
         play(run)
-        if not s.ended:
+        if not is_spent(ledger):
             _record(job)
 
 
@@ -121,35 +112,28 @@ class Worker:
     """Runs ranges of one setting's trials on one thread, and keeps their sums."""
 
     def __init__(self, setting: Setting, keep_log: bool = False) -> None:
-        n, budgets = setting.n, setting.budget_limits
-        self.runner = Runner(setting.algorithm, setting.oracle, setting.judge, n, setting.k, keep_log)
-        self.runner.job.set(seed=setting.seed, budget=budgets[0])
-        self.query = Query(
-            n=n,
-            cutoff=setting.cutoff,
-            discount=discounts(setting.cutoff),
-            **{name: padded(max(n, HEAD), np.float64) for name in ("relevance", "gain", "scores", "best")},
-        )
-        draw, self._world = setting.world.sampler(self.query, self.runner.errors)
-        shape = (setting.groups, len(budgets), _WIDTH)
+        n, shape = setting.n, (setting.groups, len(setting.budgets), _WIDTH)
+        self.runner = Runner(setting, setting.judge, n, keep_log)
         self.sums = padded(int(np.prod(shape)), np.int64).reshape(shape)
-        self._job = Trials(
+        self._job = job = Trials(
             run=self.runner.job,
-            query=self.query,
-            draw=draw,
-            world=ctypes.addressof(self._world),
             query_count=setting.world.query_count,
             n=n,
             k=min(setting.k, n),
-            budgets=budgets,
-            budget_count=len(budgets),
+            depth=setting.algorithm.reranked(n),
             scores_sorted=setting.scores_sorted,
             first_stage=np.arange(n),
             groups=setting.groups,
             sums=self.sums,
             recorded=padded(_WIDTH, np.int64),
         )
-        self.runner.duel.set(on_budget=address_of(_pass_budget), observer=ctypes.addressof(self._job))
+        self.query, room = job.query, max(n, HEAD)
+        self.query.set(n=n, cutoff=setting.cutoff, discount=discounts(setting.cutoff), best=padded(room, np.int32))
+        self.query.set(relevance=padded(room, np.float64), gain=padded(room, np.float64))
+        prepare_lengths(job.usual, n)
+        job.draw, self._world = setting.world.sampler(self.query, self.runner.errors)
+        job.world = ctypes.addressof(self._world)
+        self.runner.ledger.set(on_budget=address_of(_record), observer=ctypes.addressof(job))
         address_of(_run_trials)
 
     def run(self, start: int, stop: int) -> None:
@@ -157,12 +141,4 @@ class Worker:
         self.runner.run(_run_trials, self._job)
 
     def cancel(self) -> None:
-        """From another thread. The kernel may overwrite the limit, so repeat until it has stopped."""
-        self.runner.duel.set(cancelled=True, limit=-1, straight_until=0)
-
-
-def run_shard(setting: Setting, start: int, stop: int) -> np.ndarray:
-    """The sums of trials start to stop - 1. Those of all a setting's shards add up to its own."""
-    worker = Worker(setting)
-    worker.run(start, stop)
-    return worker.sums
+        self.runner.cancel()

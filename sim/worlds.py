@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from ..native.buffers import Floats
 from ..native.kernels import address_of, inline, kernel
 from ..native.streams import bits, logistic, normal, uniform, upper
-from ..native.structs import Floats, Struct, struct
-from ..oracles.judges import rank_prior
-from ..specs import Option, known, parse_options, split_spec
-from ..user_files import names_plugin
+from ..native.structs import Struct, struct
+from ..oracles.first_stage import rank_prior
+from ..support.specs import Option
 from .metrics import Query, find_ideal, find_top_k
 
 
@@ -99,8 +99,10 @@ def _draw_trec_dl(query: Query, model: _TrecDlModel) -> None:
     noise = math.sqrt((fitted_slope**2 + _LOGISTIC_VARIANCE) / (slope**2 + _LOGISTIC_VARIANCE))
     slope *= noise
     relevance = query.gain = query.relevance
+    for i in range(max(query.n, HEAD)):  # apart from the next loop, which is quicker
+        relevance[i] = logistic(bits(query.key, i))
     for i in range(max(query.n, HEAD)):
-        latent = slope * model.prior[i] + noise * logistic(bits(query.key, i))
+        latent = slope * model.prior[i] + noise * relevance[i]
         relevance[i] = (1.0 if latent > first else 0.0) + (latent > second) + (latent > third)
 
     at_least_1, at_least_2, at_least_3 = _count_grades(relevance, HEAD)
@@ -163,16 +165,3 @@ def _draw_gaussian(query: Query, model: _GaussianModel) -> None:
 
 
 WORLDS = {"trec-dl": (TrecDl, Option(1.0, 0, 1000)), "gaussian": (Gaussian, Option(0.5, 0, 1))}
-
-
-def resolve_world(world: Any) -> World:
-    if isinstance(world, World):
-        return world
-    if names_plugin(world):
-        from ..plugins.declaring import find  # these import this module
-        from ..plugins.samplers import OwnWorld
-
-        return OwnWorld(find("world", world))
-    name, given = split_spec(world)
-    kind, quality = WORLDS[known("world", name, WORLDS)]
-    return kind(**parse_options(name, given, {"quality": quality}))

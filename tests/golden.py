@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from watching import watched
 
 import duelrank
 
@@ -12,7 +13,8 @@ FOLDER = Path(__file__).parent / "golden"
 ORACLES = ("bidirectional", "randomized", "one-way", "margin")
 PUBLISHED = ("bubble", "heap", "quick", "mohajer", "mohajer:repeats=2", "mohajer-bubble", "pac", "all-pairs")
 OTHERS = ("first-stage", "tournament", "anchor", "swiss", "trueskill", "random-pairs", "bayes", "bayes:batch=4")
-CASES = [*itertools.product(PUBLISHED, (False, True)), *itertools.product(OTHERS, (False,))]
+ANY_SIZE = ("pointwise", "setwise")
+CASES = [*itertools.product(PUBLISHED, (False, True)), *itertools.product(OTHERS + ANY_SIZE, (False,))]
 # A frozen judge that is inlined, one that draws anew, and one with verdicts only.
 JUDGES = ("like-flan-t5-large", "position-biased:drift=0.3,cache=0.2", "uniform:frozen=true")
 
@@ -21,7 +23,7 @@ def simulated(algorithm, as_published):
     options = {"n": 37, "k": 6, "budgets": [21, 80, None], "trials": 25, "seed": 7, "threads": 1, "progress": False}
     tables = [
         duelrank.simulate([algorithm], ORACLES, judge, as_published=as_published, **options).assign(judge=judge)
-        for judge in JUDGES
+        for judge in (JUDGES[:2] if algorithm in ANY_SIZE else JUDGES)
     ]
     table = pd.concat(tables, ignore_index=True).assign(as_published=as_published)
     return table[["algorithm", "as_published", "oracle", "judge", "budget", "ndcg", "recall", "calls", "rounds"]]
@@ -37,7 +39,8 @@ def ranked(algorithm, as_published):
         strength = noise.normal(size=n)
         matrix = (np.subtract.outer(strength, strength) + noise.normal(0.3, 0.6, (n, n))).round(1)
         options = {"algorithm": algorithm, "as_published": as_published, "oracle": oracle, "k": k}
-        ranking = duelrank.rank(matrix, budget=budget, seed=3, **options)
+        how = {"budget": budget, "seed": 3, **options}
+        ranking = watched(matrix, **how)[0] if algorithm in ANY_SIZE else duelrank.rank(matrix, **how)
         top = " ".join(map(str, ranking.order[: 2 * k]))
         rows.append(options | {"n": n, "top": top, "calls": ranking.calls, "rounds": ranking.rounds})
     return pd.DataFrame(rows)

@@ -4,13 +4,13 @@ from planted import covers, planted_world
 
 import duelrank
 from duelrank.cli.main import run
-from duelrank.experiments.advise_plans import Plan
-from duelrank.experiments.advise_search import ROLES, measure
-from duelrank.experiments.advise_trials import Trials, with_judge_spread
-from duelrank.experiments.cases import make_case
+from duelrank.experiments.advise.plans import Plan
+from duelrank.experiments.advise.search import ROLES, measure
+from duelrank.experiments.advise.trials import Trials, with_judge_spread
+from duelrank.experiments.framework.cases import make_case
 from duelrank.sim.calibration.fit import PARAMETERS, Fit, Uncertainty
 from duelrank.sim.engine import Engine
-from duelrank.tidy import rows_where
+from duelrank.support.tidy import rows_where
 
 SMALL = {"n": 12, "k": 3, "budget": 25, "trials": 600, "progress": False, "threads": 1}
 

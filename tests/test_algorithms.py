@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from watching import noisy_matrix, watched
 
 import duelrank
-from duelrank.algorithms.registry import ALGORITHMS, PAPER_ALGORITHMS
-from duelrank.oracles.judges import rank_prior
-from duelrank.oracles.state import ORACLES
-from duelrank.plugins.contract import check_run, noisy_matrix, watched
+from duelrank.algorithms.plan import make_plan
+from duelrank.algorithms.registry import ALGORITHMS, PAPER_ALGORITHMS, built_in
+from duelrank.oracles.first_stage import rank_prior
+from duelrank.oracles.oracle import ORACLES
+from duelrank.plugins.contract import check_run
 
 VARIANTS = ["mohajer:repeats=3", "mohajer:repeats=2", "pac:m=1", "pac:anchors=7,placement=pool", "bayes:batch=5"]
 EVERY = [*ALGORITHMS, *VARIANTS, "quick:depth=7"]
@@ -38,14 +40,18 @@ def flat(batches):
 @seeded
 @given(**cases, budget=st.integers(0, 300))
 def test_a_run_is_a_permutation_within_budget_and_a_prefix_of_the_whole(algorithm, n, k, seed, oracle, budget):
-    check_run(algorithm, n, k, oracle, budget, seed)
+    check_run(make_plan(built_in(algorithm), oracle, k, budget, seed=seed), n)
 
 
 @pytest.mark.parametrize("algorithm", EVERY)
 @pytest.mark.parametrize("reply", [True, False, 0.0, math.inf, 1e-300])
 def test_a_judge_that_always_says_the_same_cannot_stall_a_run(algorithm, reply):
+    def stuck(prompts):
+        return [reply if len(prompt) < 3 else [reply] * len(prompt) for prompt in prompts]
+
     for oracle in ORACLES:
-        ranking = duelrank.rank(lambda first, second: reply, n=25, k=5, algorithm=algorithm, oracle=oracle)
+        judge = duelrank.Batched(stuck, any_size=True)
+        ranking = duelrank.rank(judge, n=25, k=5, algorithm=algorithm, oracle=oracle)
         assert sorted(ranking.order) == list(range(25))
         if reply == 0.0 and reply is not False:
             assert ranking.order[0] == 0

@@ -7,13 +7,14 @@ import pandas as pd
 import pytest
 
 import duelrank
-from duelrank.algorithms.registry import resolve_algorithm
+from duelrank.algorithms.plan import make_plan
+from duelrank.algorithms.registry import built_in
 from duelrank.algorithms.running import Runner, play_and_order
-from duelrank.oracles.callers import Recorded, unpack
-from duelrank.oracles.judges import rank_prior
+from duelrank.api.settings import make_setting
+from duelrank.oracles.first_stage import rank_prior
+from duelrank.oracles.judges.recorded import Recorded
 from duelrank.sim.collection import Collection
 from duelrank.sim.engine import run_settings
-from duelrank.sim.setting import make_setting
 from duelrank.sim.tracing import trace
 
 
@@ -24,10 +25,9 @@ def margins(n=60, bias=0.6, noise=0.3, seed=0):
 
 
 def played(matrix, budget, oracle="margin"):
-    runner = Runner(resolve_algorithm("bayes:worth=0.0001"), oracle, Recorded(matrix), len(matrix), 10)
-    runner.job.set(budget=budget)
+    runner = Runner(make_plan(built_in("bayes:worth=0.0001"), oracle, 10, budget), Recorded(matrix), len(matrix))
     runner.run(play_and_order, runner.job)
-    return runner, runner.state.held["belief"]  # the runner owns the belief's memory
+    return runner, runner.state.belief  # the runner owns the belief's memory
 
 
 def mean_of(belief):
@@ -45,8 +45,8 @@ def paired_gain(algorithm, oracle, budget, rival, rival_oracle, rival_budget, tr
 
 def test_the_updates_equal_one_dense_solve_and_the_unit_maximises_the_likelihood():
     runner, belief = played(3 * margins(), 80)
-    duel = runner.duel
-    size, (first, second), replies = belief.size, unpack(duel.read("prompt", 80)), duel.read("margin", 80)
+    log, size = runner.oracle.log, belief.size
+    (first, second), replies = log.read("shown", 160).reshape(80, 2).T, log.read("scores", 160)[::2]
     trend = np.concatenate([[0, 1], rank_prior(np.arange(1, size - 1))])
     prior = np.diag([0.5**2, 0] + [1] * (size - 2)) + belief.trend_spread**2 * np.outer(trend, trend)
     design = np.eye(size)[first + 2] - np.eye(size)[second + 2] + np.eye(size)[0]

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 import duelrank
+from duelrank.api.settings import resolve_judge
 from duelrank.cli.main import run
 from duelrank.corpora.judgements import write_judgements
-from duelrank.oracles.judges import PRESETS, resolve_judge
+from duelrank.oracles.judges.presets import PRESETS
 from duelrank.oracles.llm.judge import Answer
 from duelrank.oracles.llm.store import Store
 from duelrank.sim.calibration.calibrate import fit_design, read_design

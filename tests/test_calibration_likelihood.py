@@ -8,7 +8,7 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import duelrank
-from duelrank.oracles.judges import rank_prior
+from duelrank.oracles.first_stage import rank_prior
 from duelrank.sim.calibration.calibrate import read_design
 from duelrank.sim.calibration.estimate import NAMES, Problem
 from duelrank.sim.calibration.fit import LOGISTIC_VARIANCE

@@ -6,8 +6,9 @@ import pytest
 import duelrank
 from duelrank import InputError
 from duelrank.cli.main import COMMANDS, run
-from duelrank.notation import parse_budgets, parse_whole, split_specs
-from duelrank.outputs import read_manifest, read_table
+from duelrank.outputs.manifest import read_manifest
+from duelrank.outputs.tables import read_table
+from duelrank.support.notation import parse_budgets, parse_whole, split_specs
 
 SMALL = ["simulate", "--trials", "2e2", "--n", "20", "--oracles", "randomized"]
 
@@ -62,7 +63,7 @@ def test_simulate_says_which_queries_were_left_out(tmp_path, capsys):
         (["--k", "many"], 2, "'many' is not a whole number"),
         (["--budget", "5"], 2, "No such option"),
         (["--run", "none.run"], 1, "together with --qrels"),
-        (["--run", "none.run", "--qrels", "none.qrels"], 1, "none.run: No such file"),
+        (["--run", "none.run", "--qrels", "none.qrels"], 1, "none.qrels: No such file"),
     ],
 )
 def test_errors_are_one_line(capsys, words, status, message):

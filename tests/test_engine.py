@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import duelrank
+from duelrank.api.settings import make_setting
 from duelrank.sim.engine import Engine, dispatch, threads
 from duelrank.sim.engine.identity import Identities
-from duelrank.sim.setting import make_setting
 from duelrank.sim.trials import Worker
 
 FILES = {
@@ -169,7 +169,7 @@ def test_a_users_code_has_one_digest_in_any_process_until_something_that_it_read
         try:
             return digest(judge=spec)
         finally:
-            duelrank.user_files._run.cache_clear()
+            duelrank.support.user_files._run.cache_clear()
             for name in ("helper", *"abcd"):
                 sys.modules.pop(name, None)
 

@@ -16,10 +16,11 @@ from saving import COMPRESSORS, save_in
 
 import duelrank
 from duelrank import InputError
-from duelrank.corpora.candidates import CandidateList, read_candidates
+from duelrank.api.reranking import rerank_lists
+from duelrank.corpora.candidates import read_candidates
+from duelrank.corpora.lists import CandidateList
 from duelrank.corpora.texts import read_texts
 from duelrank.corpora.trec import read_qrels, read_run
-from duelrank.reranking import rerank_lists
 
 CASES = Path(__file__).parent / "cases"
 RUN = "9 Q0 007 1 2.5 x\n9 Q0 5 2 1.5 x\n10 Q0 5 1 3 x\n"

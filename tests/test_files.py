@@ -10,8 +10,9 @@ from saving import save_in
 
 from duelrank import InputError
 from duelrank.corpora import delimited
-from duelrank.corpora.candidates import CandidateList, read_candidates
+from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.judgements import read_judgements, write_judgements
+from duelrank.corpora.lists import CandidateList
 from duelrank.corpora.texts import read_texts
 from duelrank.corpora.trec import read_qrels, read_run, write_run
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import duelrank
+from duelrank.api.settings import make_setting
 from duelrank.cli.main import run
 from duelrank.sim.calibration.fit import Unidentified, load_fit
-from duelrank.sim.setting import make_setting
 
 # Both were written by duelrank 0.2.0.
 MARGINS, VERDICTS = (Path(__file__).parent / "formats" / name for name in ("fit-1.json", "fit-1-verdicts.json"))

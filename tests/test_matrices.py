@@ -9,8 +9,8 @@ from scipy.special import expit
 
 import duelrank
 from duelrank import InputError, JudgeError
-from duelrank.oracles.callers import Recorded
-from duelrank.oracles.matrices import checked_scores
+from duelrank.oracles.judges.matrices import checked_scores
+from duelrank.oracles.judges.recorded import Recorded
 
 STRENGTH = np.array([0.3, 2.0, -1.0, 1.1, 0.0, 3.0])
 MARGINS = np.subtract.outer(STRENGTH, STRENGTH)

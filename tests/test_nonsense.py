@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import duelrank
-from duelrank.oracles.judges import rank_prior
-from duelrank.oracles.state import ORACLES
+from duelrank.oracles.first_stage import rank_prior
+from duelrank.oracles.oracle import ORACLES
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 cases = {"n": st.integers(2, 110), "k": st.integers(1, 30), "seed": st.integers(0, 2**32), "frozen": st.booleans()}

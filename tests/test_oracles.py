@@ -7,8 +7,8 @@ import pytest
 from scipy import integrate, special, stats
 
 import duelrank
+from duelrank.api.settings import make_setting
 from duelrank.native import streams
-from duelrank.sim.setting import make_setting
 from duelrank.sim.tracing import trace
 
 TRIALS = 40_000

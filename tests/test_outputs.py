@@ -9,8 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import pytest
 
-from duelrank import InputError, __version__, progress
-from duelrank.outputs import Output, read_manifest, read_table
+from duelrank import InputError, __version__
+from duelrank.outputs.folder import Output
+from duelrank.outputs.manifest import read_manifest
+from duelrank.outputs.tables import read_table
+from duelrank.support import progress
 
 TABLE = pd.DataFrame({"algorithm": ["=1+1", "@x", "'=y", "pac"], "gain": [-1.5, 0.1 + 0.2, 0, 1]})
 

@@ -5,9 +5,9 @@ import pytest
 from planted import covers, planted_world
 
 import duelrank
-from duelrank.experiments.crossings import may_be_best, shortfall
-from duelrank.experiments.pac_m import multipliers
-from duelrank.tidy import records, rows_where
+from duelrank.experiments.framework.crossings import may_be_best, shortfall
+from duelrank.experiments.studies.pac_m import multipliers
+from duelrank.support.tidy import records, rows_where
 
 SMALL = {"noises": [1], "qualities": [1], "anchors": [0], "oracles": ["randomized"], "progress": False}
 PAPER = {"mode": "sound defaults", "placement": "spread"}

@@ -8,15 +8,15 @@ import pytest
 from scipy import stats
 
 import duelrank
-from duelrank.experiments import published
-from duelrank.experiments.cases import make_case
-from duelrank.experiments.paper.latency import count_batches
-from duelrank.experiments.paper.savings import against_sorts, calls_to_peak
-from duelrank.experiments.paper.scores import Grouped, Scores, main_worlds, run_all
-from duelrank.experiments.paper.tables import CELLS, budgets_of, run_grid, table_1, to_completion
-from duelrank.outputs import read_table, write_table
+from duelrank.experiments.framework import published
+from duelrank.experiments.framework.cases import make_case
+from duelrank.experiments.studies.paper.latency import count_batches
+from duelrank.experiments.studies.paper.savings import against_sorts, calls_to_peak
+from duelrank.experiments.studies.paper.scores import Grouped, Scores, main_worlds, run_all
+from duelrank.experiments.studies.paper.tables import CELLS, budgets_of, run_grid, table_1, to_completion
+from duelrank.outputs.tables import read_table, write_table
 from duelrank.paper_figs.redraw import draw
-from duelrank.tidy import records, rows_where
+from duelrank.support.tidy import records, rows_where
 
 N = 16
 

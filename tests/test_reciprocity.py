@@ -8,17 +8,17 @@ from scipy import integrate, stats
 from scipy.special import expit
 
 import duelrank
-from duelrank.errors import InputError
-from duelrank.experiments.cases import make_case
-from duelrank.experiments.reciprocity.equivalence import FAILS, PASSES, equivalence
-from duelrank.experiments.reciprocity.judges import Subject, unbiased
-from duelrank.experiments.reciprocity.probe import Answers, ask_pairs
-from duelrank.experiments.reciprocity.shrinkage import exact_preference, preferences, shrinkage
-from duelrank.experiments.reciprocity.top_k import oracle_map
-from duelrank.oracles.judges import SyntheticJudge
-from duelrank.outputs import read_table, write_table
+from duelrank.experiments.framework.cases import make_case
+from duelrank.experiments.studies.reciprocity.equivalence import FAILS, PASSES, equivalence
+from duelrank.experiments.studies.reciprocity.judges import Subject, unbiased
+from duelrank.experiments.studies.reciprocity.probe import Answers, ask_pairs
+from duelrank.experiments.studies.reciprocity.shrinkage import exact_preference, preferences, shrinkage
+from duelrank.experiments.studies.reciprocity.top_k import oracle_map
+from duelrank.oracles.judges.presets import SyntheticJudge
+from duelrank.outputs.tables import read_table, write_table
 from duelrank.paper_figs.redraw import draw
-from duelrank.tidy import records, rows_where
+from duelrank.support.errors import InputError
+from duelrank.support.tidy import records, rows_where
 
 SMALL = {"n": 20, "k": 3, "progress": False, "threads": 1}
 

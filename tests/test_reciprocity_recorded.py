@@ -8,12 +8,12 @@ import pytest
 from scipy import stats
 
 import duelrank
+from duelrank.api.settings import make_setting
 from duelrank.cli.main import run
-from duelrank.errors import InputError
-from duelrank.experiments.reciprocity.recorded import describe_judgements
-from duelrank.outputs import read_table
-from duelrank.sim.setting import make_setting
+from duelrank.experiments.studies.reciprocity.recorded import describe_judgements
+from duelrank.outputs.tables import read_table
 from duelrank.sim.tracing import trace
+from duelrank.support.errors import InputError
 
 COLUMNS = ["query_id", "first", "second", "margin"]
 

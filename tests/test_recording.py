@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 import duelrank
+from duelrank.api.reranking import rerank_lists
 from duelrank.corpora.candidates import read_candidates
 from duelrank.oracles.llm.replay import Replay
-from duelrank.reranking import rerank_lists
 
 RECORDING = Path(__file__).parents[1] / "recordings" / "flan-t5-large-dl19.tsv"
 

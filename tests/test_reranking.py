@@ -13,16 +13,16 @@ import pandas as pd
 import pytest
 
 import duelrank
-from duelrank.algorithms.registry import ALGORITHMS
+from duelrank.algorithms.registry import PAIRWISE
+from duelrank.api.passages import read_passages, read_scores
+from duelrank.api.reranking import query_seed
 from duelrank.cli.main import run
-from duelrank.corpora.candidates import CandidateList
 from duelrank.corpora.judgements import read_judgements, write_judgements
+from duelrank.corpora.lists import CandidateList
 from duelrank.oracles.llm.designs import draw_sample
 from duelrank.oracles.llm.habits import describe_habits
 from duelrank.oracles.llm.judge import Answer, Cut, TextJudge
 from duelrank.oracles.llm.store import Store
-from duelrank.passages import read_passages, read_scores
-from duelrank.reranking import query_seed
 
 N = 14
 
@@ -70,7 +70,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", PAIRWISE)
 @pytest.mark.parametrize(
     "oracle, as_published, budget",
     [("randomized", False, 30), ("bidirectional", True, None), ("randomized", True, None), ("auto", False, 60)],

@@ -14,11 +14,11 @@ import pytest
 
 import duelrank
 from duelrank.algorithms.registry import ALGORITHMS
-from duelrank.experiments.published import TABLE_1
-from duelrank.sim.setting import make_setting
+from duelrank.api.settings import make_setting
+from duelrank.experiments.framework.published import TABLE_1
+from duelrank.sim.engine import run_settings
 from duelrank.sim.stats import holm
 from duelrank.sim.tracing import trace
-from duelrank.sim.trials import run_shard
 
 
 @pytest.fixture
@@ -89,7 +89,8 @@ def test_a_shorter_list_is_a_prefix_of_a_longer_one():
 
 def test_the_ideal_ranking_covers_the_whole_tail():
     options = {"judge": "perfect", "n": 1000, "k": 200, "budgets": None, "trials": 200, "groups": 200}
-    assert run_shard(make_setting("quick", "one-way", **options), 0, 200)[:, 0, 5].max() <= 2**32
+    (curve,) = run_settings([make_setting("quick", "one-way", **options)])
+    assert curve.by_group("ndcg").max() <= 1
 
 
 def test_quality_raises_the_first_stage():

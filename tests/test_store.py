@@ -28,7 +28,8 @@ from duelrank.oracles.llm.judgement import Scores, digest
 from duelrank.oracles.llm.prompts import Prompt
 from duelrank.oracles.llm.replay import load_judgements
 from duelrank.oracles.llm.store import Store, is_store
-from duelrank.outputs import read_manifest, read_table
+from duelrank.outputs.manifest import read_manifest
+from duelrank.outputs.tables import read_table
 
 OLD = Path(__file__).parent / "formats" / "written-by-0.2.0"
 EVERY_PAIR = {"algorithm": "all-pairs", "oracle": "bidirectional"}

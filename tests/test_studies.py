@@ -8,8 +8,8 @@ from planted import planted_world
 
 import duelrank
 from duelrank.cli.main import run
-from duelrank.experiments.cases import make_case
-from duelrank.outputs import Output
+from duelrank.experiments.framework.cases import make_case
+from duelrank.outputs.folder import Output
 
 TINY = {"n": 8, "k": 2, "trials": 60, "noises": 1, "qualities": 1, "oracles": "randomized", "progress": False}
 

@@ -14,15 +14,17 @@ import pandas as pd
 import pytest
 
 import duelrank
-from duelrank import DuelrankError, InputError
+from duelrank import InputError
 from duelrank.cli.main import run
 from duelrank.experiments.sweep.grid import read_grid
 from duelrank.experiments.sweep.plan import plan_sweep
-from duelrank.outputs import read_manifest, read_table
+from duelrank.outputs.manifest import read_manifest
+from duelrank.outputs.tables import read_table
 from duelrank.paper_figs import sweep as drawing
 from duelrank.sim.engine import cluster as remote
 from duelrank.sim.engine import dispatch, identity, threads
 from duelrank.sim.engine.checkpoints import Checkpoints, Tally
+from duelrank.support.errors import DuelrankError
 
 SMALL = {"algorithms": ["mohajer", "pac:m=2"], "oracles": "randomized", "n": 20, "budgets": [10, 40], "trials": 300}
 LONG = {"algorithms": ["mohajer", "quick"], "oracles": "randomized", "budgets": [100, 300], "trials": 50_000}
@@ -140,6 +142,7 @@ def test_files_are_found_beside_the_sweep_and_an_edit_is_noticed(tmp_path):
 @pytest.mark.parametrize("writes", [1, 2, 5])
 def test_a_full_disk_spoils_nothing(tmp_path, monkeypatch, capsys, writes):
     file, out, room = as_file(tmp_path, SMALL), tmp_path / "out", iter(range(writes))
+    expected = duelrank.simulate(**SMALL)  # first, so that compiling does not bring on an early checkpoint
 
     def sync(descriptor):
         if next(room, None) is None:
@@ -152,7 +155,7 @@ def test_a_full_disk_spoils_nothing(tmp_path, monkeypatch, capsys, writes):
     assert re.search(r"duelrank: error: \S+: No space left on device\n$", capsys.readouterr().err)
     assert [path.name for path in out.iterdir()] == ["checkpoints"]
     assert finished_trials(file, out) >= 300
-    assert_same(duelrank.sweep(file, out), duelrank.simulate(**SMALL))
+    assert_same(duelrank.sweep(file, out), expected)
 
 
 def test_a_damaged_checkpoint_is_run_again(tmp_path):
@@ -215,10 +218,10 @@ def test_a_stopped_study_resumes(tmp_path, shards_run, monkeypatch):
     monkeypatch.setattr("duelrank.sim.engine.checkpoints._BYTES_WORTH_A_SECOND", np.inf)
     arguments = {"trials": 20, "n": 20, "k": 3, "out": tmp_path}
     with monkeypatch.context() as stopped, pytest.raises(KeyboardInterrupt):
-        stopped.setattr("duelrank.experiments.framework.Result.save", interrupt)
+        stopped.setattr("duelrank.experiments.framework.study.Result.save", interrupt)
         duelrank.study("pac-m", **arguments)
     before = sum(shards_run)
-    monkeypatch.setattr("duelrank.experiments.framework.Result.figures", lambda result: {})
+    monkeypatch.setattr("duelrank.experiments.framework.study.Result.figures", lambda result: {})
     resumed = duelrank.study("pac-m", **arguments).tables["results"]
     assert sum(shards_run) == before > 0
     assert resumed.equals(duelrank.study("pac-m", **arguments | {"out": None}).tables["results"])

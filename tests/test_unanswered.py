@@ -9,12 +9,13 @@ import pytest
 from test_reranking import MatrixJudge, N, make_lists, own_folder  # noqa: F401
 
 import duelrank
+from duelrank.api.reranking import query_seed
 from duelrank.cli.main import run
 from duelrank.corpora.judgements import read_judgements
 from duelrank.oracles.llm.judge import Unanswered
 from duelrank.oracles.llm.replay import load_judgements
-from duelrank.outputs import read_manifest, read_table
-from duelrank.reranking import query_seed
+from duelrank.outputs.manifest import read_manifest
+from duelrank.outputs.tables import read_table
 
 EVERY_PAIR = {"algorithm": "all-pairs", "oracle": "bidirectional"}
 pytestmark = pytest.mark.filterwarnings("ignore:.*(no usable answer|went unanswered)")

@@ -6,14 +6,14 @@ import pytest
 from scipy import stats
 
 import duelrank
-from duelrank.corpora.candidates import CandidateList
+from duelrank.api.reranking import rerank_lists
+from duelrank.corpora.lists import CandidateList
 from duelrank.oracles.llm.replay import Replay
-from duelrank.reranking import rerank_lists
 from duelrank.sim.calibration.calibrate import read_design
 from duelrank.sim.calibration.compare import cross_fits
 from duelrank.sim.calibration.samples import synthetic_sample
 from duelrank.sim.collection import Collection
-from duelrank.tidy import rows_where
+from duelrank.support.tidy import rows_where
 
 JUDGE = {"signal": 2.0, "lexical": 0.2, "misread": 1.0, "bias": 0.5, "cycles": 0.3, "order_noise": 0.3}
 MOHAJER = "mohajer:as_published=true"

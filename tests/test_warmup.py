@@ -6,14 +6,13 @@ import pytest
 from planted import covers, planted_world
 
 import duelrank
-from duelrank.experiments import crossings
-from duelrank.experiments.cases import make_case
-from duelrank.experiments.conditions import first_stages, noisier
-from duelrank.experiments.warmup.laws import fit_laws
-from duelrank.experiments.warmup.scan import find_thresholds, first_pass, horizon, scan
-from duelrank.oracles.judges import resolve_judge
-from duelrank.sim.worlds import resolve_world
-from duelrank.tidy import records, rows_where
+from duelrank.api.settings import resolve_judge, resolve_world
+from duelrank.experiments.framework import crossings
+from duelrank.experiments.framework.cases import make_case
+from duelrank.experiments.framework.conditions import first_stages, noisier
+from duelrank.experiments.studies.warmup.laws import fit_laws
+from duelrank.experiments.studies.warmup.scan import find_thresholds, first_pass, horizon, scan
+from duelrank.support.tidy import records, rows_where
 
 SMALL = {"ns": [12], "ks": [2], "noises": [1], "qualities": [1], "phase_noises": [1], "progress": False}
 

@@ -6,12 +6,12 @@ asked about; until then they are independent, so the cost of a call depends on t
 
 import math
 
+from ...native.buffers import Floats, Singles
 from ...native.hints import keep_apart
-from ...native.kernels import Stop, inline, kernel
+from ...native.kernels import inline, kernel
 from ...native.lanes import WIDTH, load, store
-from ...native.structs import Floats, Singles, Struct, struct
-from ...oracles.asking import heard
-from ...oracles.state import Duel
+from ...native.structs import Struct, struct
+from ..duel import Duel
 from ..probit import truncation
 from ..replies import has_size, log_odds
 
@@ -128,12 +128,10 @@ def narrow(belief: Belief, amount: float) -> None:
 
 
 @kernel
-def absorb_calls(s: Duel, belief: Belief, stop: int) -> None:
+def absorb_calls(duel: Duel, belief: Belief, stop: int) -> None:
     keep_apart()
     while belief.absorbed < stop:
-        if s.cancelled:
-            raise Stop
-        first, second, reply = heard(s, belief.absorbed)
+        first, second, reply = duel.heard(belief.absorbed)
         belief.absorbed += 1
         if max(first, second) >= belief.candidates:
             continue

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from ...native.buffers import Ints, Singles
 from ...native.hints import keep_apart, trailing_zeros
 from ...native.kernels import inline, kernel
 from ...native.lanes import WIDTH, exceeds, filled, larger, load, roots, store
-from ...native.structs import Ints, Singles, Struct, struct
+from ...native.lists import count_up, sort_top
+from ...native.structs import Struct, struct
 from .belief import BIAS, FIRST, Belief, row, span
 
 LEADS = 4  # every prompt considered holds one of this many candidates, those with the most at stake
@@ -117,16 +119,10 @@ def _weigh_stakes(chooser: Chooser, belief: Belief) -> None:
 def _pick_leads(chooser: Chooser, belief: Belief) -> tuple[int, float]:
     """Also list the candidates with anything at stake, and return how many they are and their total."""
     leads, at_stake = chooser.leads, chooser.worths
-    at_stake[BIAS] = -1
-    for lead in range(LEADS):
-        leads[lead] = BIAS
     for i in range(FIRST, belief.size):
         at_stake[i] = chooser.stake[i] * chooser.relative_variance[i]
-        place = LEADS
-        while place and at_stake[i] > at_stake[leads[place - 1]]:
-            leads[place] = leads[place - 1]
-            place -= 1
-        leads[place] = i
+    leads[:LEADS] = BIAS
+    sort_top(count_up(leads[: belief.size - FIRST], FIRST), at_stake, LEADS)
     count, total, negligible = 0, 0.0, 0.01 * at_stake[leads[0]]
     for i in range(FIRST, belief.size):
         chooser.staked[count] = i

@@ -4,7 +4,7 @@ import math
 
 from ...native.hints import keep_apart
 from ...native.kernels import inline, kernel
-from ...oracles.state import Duel
+from ..duel import Duel
 from .belief import Belief, absorb_calls, evidence, forget
 
 NOISE, _LOG_SPREAD = 0.2, 0.85
@@ -13,7 +13,7 @@ _RANGE = 0.05, 8.0
 
 
 @kernel
-def refit_noise(s: Duel, belief: Belief, trial: Belief) -> None:
+def refit_noise(duel: Duel, belief: Belief, trial: Belief) -> None:
     """Step the noise up, or else down, for as long as that explains the replies better."""
     keep_apart()
     calls, start = belief.absorbed, belief.noise
@@ -22,12 +22,12 @@ def refit_noise(s: Duel, belief: Belief, trial: Belief) -> None:
     best, best_fit = start, fit(belief)
     for step in (_STEP, 1 / _STEP):
         while (best == start or (best > start) == (step > 1)) and _RANGE[0] <= best * step <= _RANGE[1]:
-            replay(s, trial, best * step, calls)
+            replay(duel, trial, best * step, calls)
             if not fit(trial) > best_fit:
                 break
             best, best_fit = trial.noise, fit(trial)
     if best != start:
-        replay(s, belief, best, calls)
+        replay(duel, belief, best, calls)
 
 
 @inline
@@ -36,7 +36,7 @@ def fit(belief: Belief) -> float:
 
 
 @kernel
-def replay(s: Duel, belief: Belief, noise: float, calls: int) -> None:
+def replay(duel: Duel, belief: Belief, noise: float, calls: int) -> None:
     belief.noise = noise
     forget(belief)
-    absorb_calls(s, belief, calls)
+    absorb_calls(duel, belief, calls)

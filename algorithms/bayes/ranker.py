@@ -1,24 +1,21 @@
 """The loop: choose prompts, ask, update, until none is worth its call."""
 
 import math
-from typing import Any
 
+from ...native.buffers import Floats, Ints, Singles
 from ...native.hints import keep_apart
 from ...native.kernels import inline, kernel
 from ...native.lanes import WIDTH, load, store
-from ...native.structs import Floats, Ints, Singles, Struct, struct
-from ...oracles.asking import ask, begin_round, next_answer, pose
-from ...oracles.state import MARGIN, ONE_WAY, Duel
+from ...native.lists import sort_top
+from ...native.structs import Part, Struct, struct
+from ..duel import Duel
 from ..posterior import FIRST_STAGE_TREND
 from ..prior import first_stage_prior
-from ..replies import HUGE, Tally, all_alike
-from ..scratch import floats, ints, singles
-from ..standing import rank_by_score
+from ..replies import HUGE, all_alike
 from .belief import BIAS, FIRST, TREND, Belief, admit, forget, mean, narrow, predict, row, span
 from .choosing import LEADS, Chooser, choose, mark_asked
 from .noise import NOISE
 from .reading import Reader, learn, says_nothing, start_reading
-from .results import Results
 from .settling import Settler, confirm_chances, settle
 
 TRUST, WORTH, MOST = 0.35, 0.05, 10  # the defaults
@@ -44,11 +41,11 @@ class Bayes(Struct):
     bias: float
     scores: float
 
-    belief: Belief
-    trial: Belief  # room to try another noise, or to keep the covariance while a batch is planned
-    reader: Reader
-    chooser: Chooser
-    settler: Settler
+    belief: Part[Belief]
+    trial: Part[Belief]  # room to try another noise, or to keep the covariance while a batch is planned
+    reader: Part[Reader]
+    chooser: Part[Chooser]
+    settler: Part[Settler]
     settled: bool
     least_worth: float
     questions: int
@@ -59,89 +56,82 @@ class Bayes(Struct):
     seconds: Ints
 
 
-def new_bayes(**options: Any) -> Bayes:
-    shared = {"reader": Reader(replies=Tally(), margins=Tally()), "belief": Belief(), "trial": Belief()}
-    settler = Settler(**shared, batch=options["batch"], results=Results())
-    return Bayes(**options, **shared, chooser=Chooser(), settler=settler)
-
-
 @kernel
-def bayes(s: Duel, b: Bayes) -> None:
+def bayes(duel: Duel, b: Bayes) -> None:
     if b.trust == 0:
         return
-    _set_up(s, b)
-    rank_by_score(s)
+    _set_up(duel, b)
     exact = b.trust >= TRUST and b.worth <= WORTH and b.most >= MOST  # not if the judge is doubted, or calls are dear
-    if not (_play_round(s, b) or exact) or not _replies_differ(s, b):
+    if not (_play_round(duel, b) or exact) or not _replies_differ(duel, b):
         return
     if exact:
         # Verdicts never make an estimate sure, so they get no more questions than one knockout would.
-        while not (b.belief.verdicts and b.questions >= b.limit - 1) and _play_round(s, b):
+        while not (b.belief.verdicts and b.questions >= b.limit - 1) and _play_round(duel, b):
             pass
-        b.settled = settle(s, b.settler)
-    while not b.settled and _play_round(s, b):
+        b.settled = settle(duel, b.settler)
+    while not b.settled and _play_round(duel, b):
         pass
 
 
 @kernel
-def _replies_differ(s: Duel, b: Bayes) -> bool:
+def _replies_differ(duel: Duel, b: Bayes) -> bool:
     """Ask until two do. If none soon does, give each candidate one chance to beat the one before it, and give up."""
     replies = b.reader.replies
-    while all_alike(replies) and b.questions < min(_ALIKE_PATIENCE, s.n - 1) and _play_round(s, b):
+    while all_alike(replies) and b.questions < min(_ALIKE_PATIENCE, duel.n - 1) and _play_round(duel, b):
         pass
-    for later in range(1, s.n):
+    for later in range(1, duel.n):
         answer = -1.0
-        while answer < 0 and all_alike(replies) and s.calls < _most_calls(s, b):  # a coin may have swapped the two
-            answer = ask(s, later - 1, later) if replies.highest > 0 else -ask(s, later, later - 1)
+        while (
+            answer < 0 and all_alike(replies) and duel.calls() < _most_calls(duel, b)
+        ):  # a coin may have swapped the two
+            answer = duel.ask(later - 1, later) if replies.highest > 0 else -duel.ask(later, later - 1)
             b.questions += 1
-            learn(s, b.reader, b.belief, b.trial)
+            learn(duel, b.reader, b.belief, b.trial)
     return not all_alike(replies)
 
 
 @inline
-def _most_calls(s: Duel, b: Bayes) -> int:
+def _most_calls(duel: Duel, b: Bayes) -> int:
     """A judge that draws anew can keep the next call looking worthwhile for a very long time."""
-    return b.most * max(s.n, 10)
+    return b.most * max(duel.n, 10)
 
 
 @kernel
-def _play_round(s: Duel, b: Bayes) -> bool:
+def _play_round(duel: Duel, b: Bayes) -> bool:
     """False if no call was worth making."""
-    if s.calls >= _most_calls(s, b):
+    if duel.calls() >= _most_calls(duel, b):
         return False
-    if s.calls >= _NOISE_PATIENCE * max(b.limit, 40) and says_nothing(b.reader, b.belief):
+    if duel.calls() >= _NOISE_PATIENCE * max(b.limit, 40) and says_nothing(b.reader, b.belief):
         return False
-    confirm_chances(s, b.settler)
-    count = _plan_round(s, b)
-    begin_round(s, count)
-    for i in range(count):
-        pose(s, b.firsts[i], b.seconds[i])
-    for i in range(count):
-        next_answer(s, b.firsts[i], b.seconds[i])
-        learn(s, b.reader, b.belief, b.trial)
+    confirm_chances(duel, b.settler)
+    count = _plan_round(duel, b)
+    for _ in duel.ask_round(b.firsts[:count], b.seconds):
+        learn(duel, b.reader, b.belief, b.trial)
     b.questions += count
     return count > 0
 
 
 @kernel
-def score_bayes(s: Duel, b: Bayes) -> None:
+def score_bayes(duel: Duel, b: Bayes) -> None:
     """Each candidate's expected relevance, in standard deviations about the first stage's trend, and its spread."""
-    belief, weight = b.belief, math.sqrt(b.trust)
+    if b.trust == 0:
+        return
+    belief, weight, score, spread = b.belief, math.sqrt(b.trust), duel.scores(), duel.spreads()
     informed = not says_nothing(b.reader, belief)
     seen, noise = (mean(belief, TREND), belief.noise) if informed else (belief.trend, NOISE)
     trend, unseen = _trend_in_order(b, seen, noise), _COARSE_GRADES * (1 - b.trust)
-    for i in range(s.n):
-        s.score[i] = weight * trend * b.first_stage[i]
-        s.spread[i] = math.sqrt(unseen + b.trust)
+    for i in range(duel.n):
+        score[i] = weight * trend * b.first_stage[i]
+        spread[i] = math.sqrt(unseen + b.trust)
     for i in range(belief.deepest if informed else 0):
-        s.score[i] += weight * (mean(belief, FIRST + i) - seen * belief.prior[i])
-        s.spread[i] = math.sqrt(unseen + b.trust * min(row(belief, FIRST + i)[FIRST + i], 1))
+        score[i] += weight * (mean(belief, FIRST + i) - seen * belief.prior[i])
+        spread[i] = math.sqrt(unseen + b.trust * min(row(belief, FIRST + i)[FIRST + i], 1))
     if b.settled:
         best = -math.inf
-        for i in range(s.n):
-            best, s.spread[i] = max(best, s.score[i]), 0.0
-        for rank in range(s.k):
-            s.score[b.settler.top[rank]] = best + s.k - rank
+        for i in range(duel.n):
+            best, spread[i] = max(best, score[i]), 0.0
+        for rank in range(duel.k):
+            score[b.settler.top[rank]] = best + duel.k - rank
 
 
 @inline
@@ -157,60 +147,65 @@ def _trend_in_order(b: Bayes, seen: float, noise: float) -> float:
 
 
 @kernel
-def _set_up(s: Duel, b: Bayes) -> None:
+def _set_up(duel: Duel, b: Bayes) -> None:
     belief, chooser = b.belief, b.chooser
-    b.limit, b.admitted, b.questions, b.settled = min(s.n, MAX_ASKED_ABOUT), 0, 0, False
+    b.limit, b.admitted, b.questions, b.settled = min(duel.n, MAX_ASKED_ABOUT), 0, 0, False
     start_reading(b.reader)
-    b.settler.confirmed = False
-    b.firsts, b.seconds = ints(s, b.batch), ints(s, b.batch)
+    settler = b.settler
+    settler.reader, settler.belief, settler.trial = b.reader, b.belief, b.trial
+    settler.batch, settler.confirmed = b.batch, False
+    b.firsts, b.seconds = duel.ints(b.batch), duel.ints(b.batch)
     # Of what the scores say beyond the ranks, the judge's replies already hold the trusted share.
-    b.first_stage = first_stage_prior(s, b.scores * (1 - b.trust))
-    _start_belief(s, b, belief)
-    _start_belief(s, b, b.trial)
+    b.first_stage = first_stage_prior(duel, b.scores * (1 - b.trust))
+    _start_belief(duel, b, belief)
+    _start_belief(duel, b, b.trial)
     stride = belief.stride
 
-    chooser.k = k = min(s.k, b.limit)
-    chooser.steps = singles(s, k)
+    chooser.k = k = min(duel.k, b.limit)
+    chooser.steps = duel.singles(k)
     for rank in range(k):
         chooser.steps[rank] = 1 / math.log2(rank + 2) - (1 / math.log2(rank + 3) if rank + 1 < k else 0)
     discounts = 0.0
     for rank in range(k):
         discounts += (rank + 1) * chooser.steps[rank]
     b.least_worth = b.worth / 100 / _POINTS_PER_UNIT * discounts / math.sqrt(b.trust)
-    chooser.sets_order = s.oracle == ONE_WAY or s.oracle == MARGIN
-    chooser.asked = ints(s, stride * stride // WIDTH)
-    chooser.ranked, chooser.staked, chooser.leads = ints(s, stride), ints(s, stride), ints(s, LEADS + 1)
-    chooser.strength, chooser.value, chooser.variance = _zeros(s, stride), _zeros(s, stride), _zeros(s, stride)
-    chooser.relative_variance, chooser.stake, chooser.worths = _zeros(s, stride), _zeros(s, stride), _zeros(s, stride)
-    chooser.pull, chooser.pull_own, chooser.pull_bias = _zeros(s, stride), _zeros(s, stride), _zeros(s, stride)
-    chooser.hoped, chooser.unmet = singles(s, stride), _zeros(s, stride)
-    chooser.pull_lead = singles(s, LEADS * stride)
+    chooser.sets_order = duel.sets_order
+    chooser.asked = duel.ints(stride * stride // WIDTH)
+    chooser.ranked, chooser.staked, chooser.leads = duel.ints(stride), duel.ints(stride), duel.ints(stride)
+    chooser.strength, chooser.value, chooser.variance = _zeros(duel, stride), _zeros(duel, stride), _zeros(duel, stride)
+    chooser.relative_variance, chooser.stake, chooser.worths = (
+        _zeros(duel, stride),
+        _zeros(duel, stride),
+        _zeros(duel, stride),
+    )
+    chooser.pull, chooser.pull_own, chooser.pull_bias = _zeros(duel, stride), _zeros(duel, stride), _zeros(duel, stride)
+    chooser.hoped, chooser.unmet = duel.singles(stride), _zeros(duel, stride)
+    chooser.pull_lead = duel.singles(LEADS * stride)
 
 
 @kernel
-def _start_belief(s: Duel, b: Bayes, belief: Belief) -> None:
-    belief.prior, belief.candidates = s.rank_prior, b.limit
+def _start_belief(duel: Duel, b: Bayes, belief: Belief) -> None:
+    belief.prior, belief.candidates = duel.rank_prior, b.limit
     belief.chances, belief.centre, belief.wild = False, 0.0, HUGE
     belief.trend, belief.trend_spread = b.prior * _JUDGE_TREND, b.prior * _JUDGE_TREND_SPREAD
-    belief.bias_spread, belief.noise, belief.verdicts = b.bias, NOISE, not s.reveals_margins
+    belief.bias_spread, belief.noise, belief.verdicts = b.bias, NOISE, not duel.hears_margins
     # An odd number of cache lines, so that a column does not crowd into a few of the cache's sets.
     belief.stride = stride = (FIRST + b.limit + WIDTH - 1) & -WIDTH | WIDTH
-    belief.covariance, belief.shift = singles(s, stride * stride), singles(s, stride)
-    belief.base, belief.per_margin = floats(s, stride), floats(s, stride)
+    belief.covariance, belief.shift = duel.singles(stride * stride), duel.singles(stride)
+    belief.base, belief.per_margin = duel.floats(stride), duel.floats(stride)
     forget(belief)
 
 
 @kernel
-def _zeros(s: Duel, count: int) -> Singles:
+def _zeros(duel: Duel, count: int) -> Singles:
     keep_apart()
-    values = singles(s, count)
-    for start in range(0, count, WIDTH):
-        store(values, start, 0.0)
+    values = duel.singles(count)
+    values[:] = 0
     return values
 
 
 @inline
-def _plan_round(s: Duel, b: Bayes) -> int:
+def _plan_round(duel: Duel, b: Bayes) -> int:
     """Choose up to `batch` prompts, each as if the earlier ones had been answered as expected."""
     belief, chooser = b.belief, b.chooser
     _rank_admitted(b, min(max(belief.deepest, chooser.k) + _FRONTIER * b.batch, b.limit))
@@ -224,7 +219,7 @@ def _plan_round(s: Duel, b: Bayes) -> int:
             break
         first, second = chooser.first, chooser.second
         chooser.unmet[first] = chooser.unmet[second] = 0
-        if s.remembers:
+        if duel.remembers:
             mark_asked(chooser, belief, first, second)
             if not chooser.sets_order:
                 mark_asked(chooser, belief, second, first)
@@ -261,14 +256,4 @@ def _rank_admitted(b: Bayes, candidates: int) -> None:
     for i in range(FIRST, belief.size):
         chooser.strength[i] = mean(belief, i)
         value[i] = mean(belief, i) - seen * belief.prior[i - FIRST] + trend * b.first_stage[i - FIRST]
-    # Only the top k + 1 need be in order, and they nearly are.
-    top = min(chooser.k + 1, b.admitted)
-    for i in range(1, b.admitted):
-        moving, place = ranked[i], min(i, top)
-        if value[moving] > value[ranked[place - 1]]:
-            ranked[i] = ranked[place - 1]
-            place -= 1
-            while place and value[moving] > value[ranked[place - 1]]:
-                ranked[place] = ranked[place - 1]
-                place -= 1
-            ranked[place] = moving
+    sort_top(ranked[: b.admitted], value, chooser.k + 1)

@@ -6,9 +6,8 @@ Each reading gives the replies a likelihood. Margins are taken as they come unti
 import math
 
 from ...native.kernels import inline, kernel
-from ...native.structs import Struct, struct
-from ...oracles.asking import heard
-from ...oracles.state import Duel
+from ...native.structs import Part, Struct, struct
+from ..duel import Duel
 from ..replies import HUGE, Tally, add, all_alike, are_chances, clear, typical_size
 from .belief import Belief, absorb_calls, evidence, read
 from .noise import NOISE, fit, refit_noise, replay
@@ -26,8 +25,8 @@ _HALF_LOG_TAU = math.log(2 * math.pi) / 2  # which `evidence` leaves out for eac
 
 @struct
 class Reader(Struct):
-    replies: Tally  # as they came
-    margins: Tally  # as they are read
+    replies: Part[Tally]  # as they came
+    margins: Part[Tally]  # as they are read
     next_refit: int
     alarm: float  # the lead of the sizes at which to think again
 
@@ -40,28 +39,28 @@ def start_reading(reader: Reader) -> None:
 
 
 @kernel
-def learn(s: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
+def learn(duel: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
     """Absorb the new calls one by one, so that the result does not depend on how they were batched."""
     replies = reader.replies
-    while replies.count < s.calls:
-        reply, were_verdicts = heard(s, replies.count)[2], replies.only_verdicts
+    while replies.count < duel.calls():
+        reply, were_verdicts = duel.heard(replies.count)[2], replies.only_verdicts
         add(replies, reply)
         calls = replies.count
-        if calls == 1 or were_verdicts != replies.only_verdicts or belief.chances != are_chances(s, replies):
-            _take_as_given(s, reader, belief)
+        if calls == 1 or were_verdicts != replies.only_verdicts or belief.chances != are_chances(duel, replies):
+            _take_as_given(duel, reader, belief)
         else:
             add(reader.margins, read(belief, reply))
-            absorb_calls(s, belief, calls)
+            absorb_calls(duel, belief, calls)
         due = calls == reader.next_refit
         if due:
             reader.next_refit += calls // 2
-            refit_noise(s, belief, trial)
+            refit_noise(duel, belief, trial)
         if not replies.only_verdicts and not all_alike(replies) and calls >= _FIRST_ALARM:
             lead = _lead_of_sizes(reader, belief)
             usual = not belief.verdicts and belief.wild == HUGE and not belief.centre and not _lopsided(replies)
             doubtful = belief.noise > _DOUBTFUL_NOISE and lead < _DOUBTFUL_LEAD * calls
             if lead < reader.alarm or (due and (doubtful or not usual)):
-                _choose_reading(s, reader, belief, trial)
+                _choose_reading(duel, reader, belief, trial)
                 reader.alarm = min(_lead_of_sizes(reader, belief), 0) - _CONVINCING
 
 
@@ -84,28 +83,28 @@ def _lopsided(replies: Tally) -> bool:
 
 
 @kernel
-def _take_as_given(s: Duel, reader: Reader, belief: Belief) -> None:
-    belief.chances, belief.verdicts = are_chances(s, reader.replies), reader.replies.only_verdicts
+def _take_as_given(duel: Duel, reader: Reader, belief: Belief) -> None:
+    belief.chances, belief.verdicts = are_chances(duel, reader.replies), reader.replies.only_verdicts
     belief.centre, belief.wild, reader.alarm = 0.0, HUGE, -_CONVINCING
-    _tally_margins(s, reader, belief)
-    replay(s, belief, belief.noise, reader.replies.count)
+    _tally_margins(duel, reader, belief)
+    replay(duel, belief, belief.noise, reader.replies.count)
 
 
 @kernel
-def _tally_margins(s: Duel, reader: Reader, belief: Belief) -> None:
+def _tally_margins(duel: Duel, reader: Reader, belief: Belief) -> None:
     clear(reader.margins)
     for call in range(reader.replies.count):
-        add(reader.margins, read(belief, heard(s, call)[2]))
+        add(reader.margins, read(belief, duel.heard(call)[2]))
 
 
 @kernel
-def _choose_reading(s: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
+def _choose_reading(duel: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
     """Fit each reading's noise, and keep the most likely. One that discards sizes must be convincing."""
     calls, margins = reader.replies.count, reader.margins
     centre = reader.replies.mean if _lopsided(reader.replies) and not belief.chances else 0.0
     unchanged = not belief.verdicts and belief.wild == HUGE and belief.centre == centre
     belief.centre, usual_noise = centre, belief.noise
-    _tally_margins(s, reader, belief)
+    _tally_margins(duel, reader, belief)
     limit = _WILD * typical_size(margins)
     best, best_fit = (False, HUGE, usual_noise), -math.inf
     for verdicts, wild in ((False, HUGE), (False, limit), (True, HUGE)):
@@ -113,13 +112,13 @@ def _choose_reading(s: Duel, reader: Reader, belief: Belief, trial: Belief) -> N
         if (wild == limit and margins.largest < limit) or (not verdicts and not margins.sized):
             continue
         belief.verdicts, belief.wild = verdicts, wild
-        replay(s, belief, usual_noise if as_given and unchanged else NOISE, calls)
-        refit_noise(s, belief, trial)
+        replay(duel, belief, usual_noise if as_given and unchanged else NOISE, calls)
+        refit_noise(duel, belief, trial)
         whole = fit(belief) - evidence(belief) + _whole_evidence(reader, belief) + _CONVINCING * as_given
         if whole > best_fit:
             best, best_fit = (verdicts, wild, usual_noise if as_given and unchanged else belief.noise), whole
     belief.verdicts, belief.wild, noise = best
-    replay(s, belief, noise, calls)
+    replay(duel, belief, noise, calls)
 
 
 @inline

@@ -1,10 +1,9 @@
 """Who has beaten whom, by the signs of the replies alone. A tie is a win for the earlier candidate."""
 
+from ...native.buffers import Ints
 from ...native.kernels import kernel
-from ...native.structs import Ints, Struct, struct
-from ...oracles.asking import heard
-from ...oracles.state import Duel
-from ..scratch import ints
+from ...native.structs import Struct, struct
+from ..duel import Duel
 
 
 @struct
@@ -21,39 +20,39 @@ class Results(Struct):
 
 
 @kernel
-def start_results(s: Duel, results: Results) -> None:
-    results.defeats, results.latest_win, results.unbeaten = ints(s, s.n), ints(s, s.n), ints(s, s.n)
+def start_results(duel: Duel, results: Results) -> None:
+    results.defeats, results.latest_win, results.unbeaten = duel.ints(duel.n), duel.ints(duel.n), duel.ints(duel.n)
     results.room = results.noted = 0
 
 
 @kernel
-def recount(s: Duel, results: Results) -> None:
+def recount(duel: Duel, results: Results) -> None:
     """Take in the whole log, with every candidate present."""
     results.noted = results.unbeaten_count = 0
-    for i in range(s.n):
+    for i in range(duel.n):
         results.defeats[i], results.latest_win[i] = 0, -1
-    note_calls(s, results)
-    for i in range(s.n):
+    note_calls(duel, results)
+    for i in range(duel.n):
         if not results.defeats[i]:
             results.unbeaten[results.unbeaten_count] = i
             results.unbeaten_count += 1
 
 
 @kernel
-def note_calls(s: Duel, results: Results) -> None:
-    if s.calls > results.room:
-        results.room = 2 * s.calls
-        earlier_win, loser = ints(s, results.room), ints(s, results.room)
+def note_calls(duel: Duel, results: Results) -> None:
+    if duel.calls() > results.room:
+        results.room = 2 * duel.calls()
+        earlier_win, loser = duel.ints(results.room), duel.ints(results.room)
         for call in range(results.noted):
             earlier_win[call], loser[call] = results.earlier_win[call], results.loser[call]
         results.earlier_win, results.loser = earlier_win, loser
-    for call in range(results.noted, s.calls):
-        first, second, reply = heard(s, call)
+    for call in range(results.noted, duel.calls()):
+        first, second, reply = duel.heard(call)
         first_wins = first < second if reply == results.even else reply > results.even
         winner, results.loser[call] = (first, second) if first_wins else (second, first)
         results.defeats[results.loser[call]] += 1
         results.earlier_win[call], results.latest_win[winner] = results.latest_win[winner], call
-    results.noted = s.calls
+    results.noted = duel.calls()
 
 
 @kernel
@@ -73,10 +72,10 @@ def take_unbeaten(results: Results) -> int:
 
 
 @kernel
-def contradicted(s: Duel, results: Results) -> bool:
+def contradicted(duel: Duel, results: Results) -> bool:
     """Whether the wins hold a cycle, so that no order agrees with them all."""
-    recount(s, results)
-    for _ in range(s.n):
+    recount(duel, results)
+    for _ in range(duel.n):
         if not results.unbeaten_count:
             return True
         take_unbeaten(results)

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import InputError
-from ...limits import whole
-from ...outputs import Output
+from ...outputs.folder import Output
 from ...sim import tracing
 from ...sim.engine import Engine, run_settings
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
 from ...sim.engine.identity import CODE, Identities, digest
+from ...support.errors import InputError
+from ...support.limits import whole
 from .details import MAX_TRIAL_ROWS, trace_table, write_trials
 from .grid import Grid, Source, read_grid
 

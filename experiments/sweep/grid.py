@@ -10,17 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...algorithms.plan import checked_budgets
 from ...algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
-from ...corpora.text import open_text
-from ...errors import InputError
-from ...notation import parse_budgets, parse_whole, split_specs
-from ...oracles.judges import resolve_judge
-from ...progress import say
+from ...api.settings import make_setting, resolve_judge, resolve_world
+from ...api.simulating import default_oracles
+from ...corpora.opening import open_text
 from ...sim.collection import load_world
-from ...sim.setting import PAPER_BUDGETS, Setting, checked_budgets, make_setting
-from ...sim.simulate import default_oracles
-from ...sim.worlds import resolve_world
-from ...specs import Option, join_spec, known, split_spec, with_options
+from ...sim.setting import PAPER_BUDGETS, Setting
+from ...support.errors import InputError
+from ...support.notation import parse_budgets, parse_whole, split_specs
+from ...support.progress import say
+from ...support.specs import Option, join_spec, known, split_spec, with_options
 
 Source = str | Path | Mapping[str, Any]
 

@@ -10,7 +10,7 @@ import transformers
 from jinja2 import TemplateError
 from torch.nn.utils.rnn import pad_sequence
 
-from ...errors import InputError
+from ...support.errors import InputError
 from .local import CPU_PROMPTS_A_PASS, PRECISIONS, LocalJudge, read_config
 from .prompts import ANSWERS
 

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import openai
 
-from ...errors import InputError, JudgeError
+from ...support.errors import InputError, JudgeError
 from .concealing import HIDDEN, secrets_in
 
 OPENAI_HOST = "api.openai.com"

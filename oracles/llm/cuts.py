@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, fields
 from typing import Any, NamedTuple
 
-from ...errors import InputError
+from ...support.errors import InputError
 from .judge import Cut, TextJudge, difference
 from .prompts import Prompt, PromptFormat
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
-from ...limits import MAX_N, MAX_REPEATS
-from ...specs import Option, known, parse_options, split_spec
+from ...support.errors import InputError
+from ...support.limits import MAX_N, MAX_REPEATS
+from ...support.specs import Option, known, parse_options, split_spec
 
 Call = tuple[int, int, int]  # first, second, replicate
 Unit = list[Call]  # asked whole or not at all

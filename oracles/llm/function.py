@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any
 
-from ...errors import InputError, JudgeError
-from ...user_files import names_plugin
-from ..callers import as_margin
+from ...support.errors import InputError, JudgeError
+from ...support.user_files import names_plugin
+from ..judges.function import as_margin
 from .judge import Answer, TextJudge, Unanswered
 from .prompts import Prompt
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...corpora.candidates import CandidateList
 from ...corpora.judgements import answered_pairs
+from ...corpora.lists import CandidateList
 
 ENOUGH_ANSWERS = 20
 NEARLY_ALWAYS = 0.9

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import JudgeError
+from ...support.errors import JudgeError
 from .prompts import Prompt
 
 

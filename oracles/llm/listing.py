@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ...errors import InputError, JudgeError
+from ...support.errors import InputError, JudgeError
 from .connection import Connection
 
 UNSTATED_CONTEXT = 32768  # a server with less refuses the prompt, and says so

@@ -19,7 +19,7 @@ import transformers
 from safetensors import SafetensorError
 from transformers.utils.hub import cached_file
 
-from ...errors import InputError, JudgeError
+from ...support.errors import InputError, JudgeError
 from .cuts import CuttingJudge, Piece, well_formed
 from .judge import Answer
 from .prompts import ANSWERS, Prompt, PromptFormat, defuser

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from ...errors import InputError
-from ...limits import whole
+from ...support.errors import InputError
+from ...support.limits import whole
 
 # From Qin et al. (2024), "Large Language Models are Effective Text Rankers with Pairwise Ranking Prompting".
 DEFAULT_TEMPLATE = """\

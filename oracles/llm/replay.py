@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ...corpora.judgements import answered_pairs, read_prompts
-from ...errors import JudgeError
+from ...support.errors import JudgeError
 from .judgement import Judgement, Names, name_cells
 from .store import Store, is_store
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...corpora.candidates import CandidateList
+from ...corpora.lists import CandidateList
 from .judge import TextJudge
 from .judgement import Judgement, Key, digest
 from .prompts import Prompt

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Generic, NamedTuple, TypeVar
 
-from ...corpora.candidates import CandidateList
+from ...corpora.lists import CandidateList
 from .judge import Answer, TextJudge, Unanswered
 from .judgement import Judgement, Key, Names, Request, digest
 from .prompts import Prompt

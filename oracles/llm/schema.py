@@ -4,7 +4,7 @@ import json
 import sqlite3
 from pathlib import Path
 
-from ...errors import InputError
+from ...support.errors import InputError
 from .concealing import without_secrets
 
 FORMAT_VERSION = 2

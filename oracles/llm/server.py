@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from queue import SimpleQueue
 from typing import Any
 
-from ...errors import InputError, JudgeError
+from ...support.errors import InputError, JudgeError
 from .concealing import without_secrets
 from .connection import Connection, Crashed, Refused
 from .cuts import CuttingJudge, Piece, well_formed

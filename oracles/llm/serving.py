@@ -8,8 +8,8 @@ from typing import Generic, TypeVar
 
 from tqdm import tqdm
 
-from ...corpora.candidates import CandidateList
-from ...errors import InputError
+from ...corpora.lists import CandidateList
+from ...support.errors import InputError
 from .judge import Cut, TextJudge
 from .judgement import Judgement, Request
 from .replay import Replay

@@ -15,7 +15,7 @@ from typing import Any, Self
 import pandas as pd
 
 from ...corpora.judgements import answered_pairs
-from ...errors import InputError
+from ...support.errors import InputError
 from .claims import claim
 from .concealing import without_secrets
 from .judge import Answer, Unanswered

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import transformers
 
-from ...errors import InputError
+from ...support.errors import InputError
 from .local import PRECISIONS, LocalJudge
 from .t5_forward import T5Margins
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...errors import JudgeError
+from ...support.errors import JudgeError
 from .judgement import Judgement, Names
 
 MOST_AT_THE_END, MOST_ON_THE_WAY = 0.2, 0.5  # shares of the prompts

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import InputError
-from ...oracles.judges import SyntheticJudge
+from ...oracles.judges.presets import SyntheticJudge
 from ...oracles.llm.replay import Source, load_judgements
-from ...specs import known
+from ...support.errors import InputError
+from ...support.specs import known
 from .design import Design, make_design
 from .estimate import MAX_WEAK_BIAS, NAMES, Estimate, estimate
 from .fit import ASSUMED_SHARES, PARAMETERS, Fit, Uncertainty

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ...errors import InputError
+from ...support.errors import InputError
 from ..stats import ratio
 from .calibrate import fit_design
 from .design import Design

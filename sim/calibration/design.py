@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...errors import InputError
+from ...support.errors import InputError
 
 Array = Any  # NumPy's, until it is handed to JAX
 

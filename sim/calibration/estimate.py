@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from scipy import stats
 
-from ...errors import InputError
-from ...oracles.judges import rank_prior
+from ...oracles.first_stage import rank_prior
+from ...support.errors import InputError
 from .design import Batch, Design, make_batches
 from .fit import LOGISTIC_VARIANCE, SPREADS, VARIANCE_WEIGHTS, Z
 from .gaussian import Theta

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from ...corpora.text import json_records
-from ...errors import InputError
-from ...outputs import atomic_path
+from ...outputs.files import atomic_path
+from ...support.errors import InputError
 from ..fitted import FittedJudge
 
 FORMAT_VERSION = 2  # 1 differs only in lacking the last two splits

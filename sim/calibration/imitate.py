@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from ...native.buffers import Floats, Longs
 from ...native.kernels import kernel, run
 from ...native.streams import JUDGE, stream
-from ...native.structs import Floats, Key, Longs, Struct, struct
-from ...oracles.judges import SyntheticJudge, rank_prior
-from ...oracles.state import Duel, JudgeState
-from ...oracles.synthetic import SyntheticModel, draw_synthetic, synthetic_margin
+from ...native.structs import Key, Struct, struct
+from ...oracles.first_stage import rank_prior
+from ...oracles.judges.judge import JudgeState
+from ...oracles.judges.presets import SyntheticJudge
+from ...oracles.judges.synthetic import SyntheticModel, draw_synthetic, synthetic_margin
 from .design import Design
 
 
@@ -27,13 +29,13 @@ class Script(Struct):
 
 
 @kernel
-def _perform(s: Duel, model: SyntheticModel, script: Script) -> None:
+def _perform(judge: JudgeState, model: SyntheticModel, script: Script) -> None:
     for query in range(script.queries):
         start = script.candidate_starts[query]
-        s.n = script.candidate_starts[query + 1] - start
-        s.judge.key = stream(script.seed, query, JUDGE)
-        s.judge.relevance, model.prior = script.relevance[start:], script.prior[start:]
-        draw_synthetic(s, model)
+        judge.n = script.candidate_starts[query + 1] - start
+        judge.key = stream(script.seed, query, JUDGE)
+        judge.relevance, model.prior = script.relevance[start:], script.prior[start:]
+        draw_synthetic(judge, model)
         for call in range(script.call_starts[query], script.call_starts[query + 1]):
             script.margin[call] = synthetic_margin(model, script.first[call], script.second[call], call)
 
@@ -53,15 +55,13 @@ def imitator(design: Design, parameters: Mapping[str, float], unranked: float = 
     bounds = np.arange(design.queries + 1)
     script = Script(queries=design.queries, prior=prior, first=slot[first[order]], second=slot[second[order]])
     script.set(candidate_starts=query.searchsorted(bounds), call_starts=query[first[order]].searchsorted(bounds))
-    duel = Duel(total=int(slot.max()) + 1, judge=JudgeState())
-    model = judge.attach(duel, [])
-    assert isinstance(model, SyntheticModel)
+    judge.attach(state := JudgeState(), int(slot.max()) + 1, [])
 
     def answer(seed: int) -> np.ndarray:
         relevance[unlabelled] = np.random.default_rng(seed).choice(grades, np.count_nonzero(unlabelled))
         margins = np.empty(len(order))
         script.set(seed=seed, relevance=relevance, margin=np.empty(len(order)))
-        run(_perform, duel, model, script)
+        run(_perform, state, state.held["model"], script)
         margins[order] = script.held["margin"]
         return margins if design.has_margins else np.sign(margins)
 

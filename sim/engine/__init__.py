@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...progress import progress, say
+from ...support.progress import progress, say
 from ..curve import Curve
 from ..setting import Setting
 from .checkpoints import Checkpoints, Tally

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...outputs import atomic_path
+from ...outputs.files import atomic_path
 from ..setting import Setting
 from .identity import Identities
 from .shards import Shard, merged

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from ...errors import DuelrankError, InputError, import_extra
-from ...progress import say
+from ...support.errors import DuelrankError, InputError, import_extra
+from ...support.progress import say
 from ..setting import Setting
 from ..trials import Worker
 from .identity import CODE

@@ -5,7 +5,7 @@ import time
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from typing import Any
 
-from ...limits import MAX_THREADS, whole
+from ...support.limits import MAX_THREADS, whole
 from ..setting import Setting
 from ..trials import Worker
 from .shards import Shard, run_for

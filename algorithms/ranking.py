@@ -1,0 +1,68 @@
+"""Ranking one list."""
+
+import functools
+import threading
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..oracles.judges.judge import Judge
+from ..oracles.ledger import NO_BUDGET
+from ..oracles.prompt import Lengths
+from ..support.errors import InputError
+from .plan import Plan
+from .posterior import Posterior
+from .running import Runner, play_and_order
+
+_REUSED_UP_TO_N = 256  # setting up takes longer than ranking a short list, and a long one's memory should go
+_idle = threading.local()
+
+
+@dataclass(frozen=True)
+class Ranking:
+    order: list[int]  # all n candidate numbers, best first
+    calls: int
+    rounds: int
+    algorithm: str
+    oracle: str
+    tokens: int | None  # if the candidates' lengths are known
+    k: int = field(repr=False)
+    posterior: Posterior | None = field(repr=False, compare=False)
+
+    @functools.cached_property
+    def top_k_probability(self) -> np.ndarray | None:
+        """By candidate number, its chance of being among the k most relevant. Only `bayes` gives it."""
+        return self.posterior and self.posterior.top_k_probability(self.k)
+
+
+def follow(
+    plan: Plan, judge: Judge, n: int, scores: np.ndarray | None = None, lengths: Lengths | None = None
+) -> Ranking:
+    """Rank n candidates by a plan with one budget. `scores` are the first stage's."""
+    if plan.unit == "tokens" and lengths is None:
+        raise InputError("a budget in tokens needs the candidates' lengths")
+    oracle = plan.oracle_for(judge)
+    setting = (plan.algorithm, oracle, plan.k, plan.unit, judge.frozen, n)
+    # Taken, not borrowed: a judge may itself call `rank`.
+    last, runner = _idle.__dict__.pop("last", (None, None))
+    if runner is None or last != setting:
+        runner = Runner(plan, judge, n)
+    else:
+        runner.use(judge)
+    ledger = runner.ledger
+    runner.job.set(seed=plan.seed)
+    ledger.budgets[0] = min(plan.budgets[0], NO_BUDGET)
+    runner.duel.first_stage_scores_size = 0
+    if scores is not None:
+        runner.duel.set(first_stage_scores=scores)
+    if lengths is not None:
+        ledger.set(**vars(lengths))
+    runner.run(play_and_order, runner.job)
+    order, tokens = runner.order(n).tolist(), lengths and ledger.tokens
+    ranking = Ranking(
+        order, ledger.calls, runner.rounds, plan.algorithm.spec, oracle, tokens, plan.k, runner.posterior()
+    )
+    if n <= _REUSED_UP_TO_N:
+        runner.release_judge()
+        _idle.last = setting, runner
+    return ranking

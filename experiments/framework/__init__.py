@@ -1,0 +1,1 @@
+"""What studies, sweeps and advice share."""

@@ -1,0 +1,108 @@
+"""What a study is made of: its declaration, the user's case that it runs on, and its result."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ...api.settings import make_setting
+from ...oracles.judges.judge import Judge
+from ...outputs.folder import Output
+from ...sim.curve import Curve
+from ...sim.engine import Backend, run_settings
+from ...sim.setting import Setting
+from ...sim.worlds import World
+from ...support.errors import InputError
+from ...support.specs import Option
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Tables = dict[str, pd.DataFrame]  # "results" is the main one
+
+_MOST_VALUES = 100
+
+
+@dataclass(frozen=True)
+class Several(Option):
+    """An option that holds a tuple, given as a sequence or as `20,50,100`. Each value is checked as an Option."""
+
+    def parse(self, name: str, value: object) -> tuple[Any, ...]:
+        if isinstance(value, str):
+            value = value.replace(",", " ").split()
+        values = list(value) if isinstance(value, Iterable) else [value]
+        if not 0 < len(values) <= _MOST_VALUES:
+            raise InputError(f"{name} takes from 1 to {_MOST_VALUES} values")
+        one = Option(self.default[0], self.low, self.high, self.choices)
+        return tuple(dict.fromkeys(one.parse(name, item) for item in values))
+
+
+@dataclass(frozen=True)
+class Case:
+    """The user's judge, world and sizes, checked, and the means to run trials on them."""
+
+    judge: Judge
+    worlds: tuple[World, ...]  # several only for a study that takes "collections"
+    n: int
+    k: int
+    trials: int
+    seed: int
+    algorithms: tuple[str, ...] = ()  # the user's, to run beside the study's own
+    judgements: Any = None  # a path or a frame
+    options: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)  # all of the above as JSON data, for the manifest
+    threads: int | None = None
+    backend: Backend | None = None
+    show: bool = True
+
+    @property
+    def world(self) -> World:
+        return self.worlds[0]
+
+    def setting(self, algorithm: str, oracle: str = "auto", **changes: Any) -> Setting:
+        """`make_setting` for this case. Settings are paired unless their world, seed, trials or groups differ."""
+        own = {name: getattr(self, name) for name in ("judge", "world", "n", "k", "trials", "seed")}
+        return make_setting(algorithm, oracle, **(own | changes))
+
+    def run(self, settings: Sequence[Setting]) -> Iterator[Curve]:
+        return run_settings(settings, self.threads, self.backend, self.show)
+
+
+@dataclass(frozen=True)
+class Study:
+    """Module NAME of this package holds one as STUDY, and paper_figs/NAME.py draws `figures(tables, settings)`."""
+
+    measure: Callable[[Case], Tables]
+    report: Callable[[Tables, Case], str]  # Markdown
+    trials: int  # the default
+    options: Mapping[str, Option] = field(default_factory=dict)
+    takes: tuple[str, ...] = ()  # of "algorithms", "judgements" and "collections" (more than one)
+    shows_progress: bool = False  # it makes many short runs, and has one bar of its own for all of them
+
+
+@dataclass(frozen=True)
+class Result:
+    """Tidy tables and the report computed from them."""
+
+    command: str
+    settings: Mapping[str, Any]
+    tables: Tables
+    report: str
+
+    def __str__(self) -> str:
+        return self.report
+
+    def _repr_markdown_(self) -> str:
+        return self.report
+
+    def figures(self) -> "dict[str, Figure]":
+        from ...paper_figs.redraw import draw
+
+        return draw(self.command, self.tables, self.settings)
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> list[Path]:
+        """Write the tables, figures, report.md and a manifest."""
+        output = Output(folder, self.command, self.settings, overwrite)
+        return output.write(self.tables, self.figures(), {"report.md": self.report + "\n"})

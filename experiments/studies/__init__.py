@@ -1,0 +1,80 @@
+"""The studies by name, and `study()`, which runs one."""
+
+import importlib
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...outputs.folder import Output
+from ...sim.engine import Backend, Engine
+from ...sim.engine.checkpoints import Checkpoints
+from ...sim.engine.cluster import open_cluster
+from ...support.errors import InputError
+from ...support.specs import known, parse_options
+from ..framework.cases import make_case
+from ..framework.study import Result, Study
+
+# Each is STUDY in the module of that name.
+STUDIES = ("warmup", "reciprocity", "pac-m", "paper", "validate")
+
+
+def load_study(name: str) -> Study:
+    return importlib.import_module(f".{known('study', name, STUDIES).replace('-', '_')}", __package__).STUDY
+
+
+def study(
+    name: str,
+    judge: Any = "like-flan-t5-xl",
+    world: Any = "trec-dl",
+    n: int = 100,
+    k: int = 10,
+    trials: int | None = None,
+    seed: int = 0,
+    *,
+    algorithms: str | Iterable[str] = (),
+    judgements: Any = None,
+    threads: int | None = None,
+    progress: bool = True,
+    backend: Backend | None = None,
+    scheduler: Any = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Result:
+    """Run a study, and return its `.tables`, `.report` and `.figures()`. docs/studies.md lists each one's options.
+
+    `world` is a spec or `load_world(run, qrels)`. `algorithms` run beside the study's own. `out` is a folder to fill.
+    With it, a study that was stopped resumes. `scheduler` is a Dask client or address, as for sweeps.
+    """
+    declared = load_study(name)
+    case = make_case(
+        judge,
+        world,
+        n,
+        k,
+        declared.trials if trials is None else trials,
+        seed,
+        algorithms,
+        judgements,
+        options=parse_options(name, options, declared.options),
+        threads=threads,
+        backend=backend,
+        show=progress,
+    )
+    given = {"algorithms": case.algorithms, "judgements": judgements is not None, "collections": case.worlds[1:]}
+    for what, is_given in given.items():
+        if is_given and what not in declared.takes:
+            raise InputError(f"{name} takes {'one collection' if what == 'collections' else f'no {what}'}")
+    command = f"study {name}"
+    if out is not None:
+        Output(out, command, case.settings, overwrite)  # refuse before the work, not after
+    checkpoints = None if out is None else Checkpoints(out, thrifty=True)
+    with open_cluster(scheduler) as cluster:
+        engine = Engine(threads, progress and not declared.shows_progress, cluster, checkpoints)
+        tables = declared.measure(replace(case, backend=backend or engine))
+    result = Result(command, case.settings, tables, declared.report(tables, case))
+    if out is not None and checkpoints:
+        result.save(out, overwrite)
+        checkpoints.remove()
+    return result

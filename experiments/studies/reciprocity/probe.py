@@ -1,0 +1,81 @@
+"""Asking one pair of each trial again and again, through the same oracle code that the rankers use."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from ....algorithms.duel import Duel, Run
+from ....algorithms.registry import Algorithm, Configured
+from ....api.settings import make_setting
+from ....native.buffers import Floats
+from ....native.kernels import kernel
+from ....native.structs import Struct, struct
+from ....oracles.judges.presets import SyntheticJudge
+from ....sim.engine.threads import thread_count
+from ....sim.trials import Worker
+from ....support.errors import InputError
+from ...framework.study import Case
+
+_QUESTIONS_A_TASK = 2_000_000  # so that Ctrl-C has little to wait for
+
+
+@struct
+class _Probe(Struct):
+    run: Run
+    batches: int
+    repeats: int
+    means: Floats  # [trial, batch, direction]
+
+
+@kernel
+def _probe(duel: Duel, probe: _Probe) -> None:
+    one, other = int(duel.random() * duel.n), int(duel.random() * (duel.n - 1))
+    early, late = min(one, other), max(one, other + (other >= one))
+    means = probe.means[2 * probe.run.trial * probe.batches :]
+    for batch in range(probe.batches):
+        forward = backward = 0.0
+        for _ in range(probe.repeats):
+            if duel.hears_margins:
+                forward += duel.ask(early, late)
+                backward += duel.ask(late, early)
+            else:
+                forward += duel.beats(early, late)
+                backward += duel.beats(late, early)
+        means[2 * batch], means[2 * batch + 1] = forward / probe.repeats, backward / probe.repeats
+
+
+# Nothing is remembered, so each question is answered as it would be the first time.
+_ALGORITHM = Algorithm(_probe, _Probe, needs_memory=False, reads_margins=True)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Of one random pair in each trial. One seed gives every judge and oracle the same pairs."""
+
+    groups: np.ndarray  # each pair's query on a collection, else its trial
+    forward: np.ndarray  # [pair, batch]: how often the earlier candidate beat the later; under `margin`, by how much
+    backward: np.ndarray  # the same for the question the other way round
+
+
+def ask_pairs(
+    case: Case, judge: SyntheticJudge, oracle: str, pairs: int, batches: int, repeats: int, as_published: bool = False
+) -> Answers:
+    """Each batch puts each of the two questions `repeats` times, in turn."""
+    probe = Configured("probe", "probe", _ALGORITHM, {}, case.n, as_published)
+    setting = make_setting(probe, oracle, judge, case.world, n=case.n, k=1, budgets=None, trials=pairs, seed=case.seed)
+    means = np.full((pairs, batches, 2), np.nan)
+
+    def work(trials: range) -> None:
+        worker = Worker(setting)
+        worker.runner.state.set(run=worker.runner.job, batches=batches, repeats=repeats, means=means)
+        worker.run(trials.start, trials.stop)
+
+    Worker(setting)  # compile here, where Ctrl-C reaches
+    step = max(1, _QUESTIONS_A_TASK // (2 * batches * repeats + case.n))
+    with ThreadPoolExecutor(thread_count(case.threads)) as pool:
+        list(pool.map(work, (range(start, min(start + step, pairs)) for start in range(0, pairs, step))))
+    asked = np.flatnonzero(~np.isnan(means[:, 0, 0]))
+    if len(asked) < 2:
+        raise InputError("reciprocity needs lists of at least two candidates")
+    return Answers(asked % (case.world.query_count or pairs), means[asked, :, 0], means[asked, :, 1])

@@ -1,0 +1,90 @@
+"""The grid of the warm-up study, and its run."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product, starmap
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ....api.plans import resolve_algorithm
+from ....support.errors import InputError
+from ....support.progress import progress
+from ...framework.conditions import MODES, first_stages, longest_list, noisier
+from ...framework.contenders import newer_rankers
+from ...framework.study import Case, Tables
+from .laws import fit_laws
+from .phases import phase_table
+from .scan import GROUPS, Scan, horizon, scan
+
+ACTIVE = ("mohajer", "pac")
+SORTS = ("bubble", "heap", "quick")
+
+
+class Point(NamedTuple):
+    n: int
+    k: int
+    noise: float = 1.0
+    quality: float = 1.0
+
+
+def measure(case: Case) -> Tables:
+    home, options = Point(case.n, case.k), case.options
+    if case.n < 2:
+        raise InputError("warmup needs an n of at least 2")
+    judges, worlds = noisier(case.judge, options["noises"]), first_stages(case.world, options["qualities"])
+    sizes = [(n, k) for n, k in product(options["ns"], options["ks"]) if 2 * k <= n <= longest_list(case)]
+    varied = product([(case.n, case.k), *sizes * options["crossed"]], judges, worlds)
+    grid = dict.fromkeys([home, *starmap(Point, sizes), *(Point(n, k, *levels) for (n, k), *levels in varied)])
+
+    thresholds, curves = [], []
+    with progress(total=len(grid) + 1, description="Warm-up", unit="grid points", show=case.show) as bar:
+        for point in grid:
+            there = replace(case, n=point.n, k=point.k, judge=judges[point.noise], worlds=(worlds[point.quality],))
+            there = there if point == home else replace(there, trials=_trials_away(case.trials, point))
+            for published, found in _scans(there, point == home):
+                thresholds.append(_labelled(found.threshold_table(), mode=MODES[published], **point._asdict()))
+                if point == home and found.settings[0].algorithm.name == ACTIVE[0]:
+                    curves.append(_labelled(found.curve_table(), mode=MODES[published]))
+            bar.update()
+        phases = phase_table(case)
+    results = pd.concat(thresholds, ignore_index=True)
+    laws, predictions = fit_laws(results)
+    return {
+        "results": results,
+        "curves": pd.concat(curves, ignore_index=True),
+        "laws": laws,
+        "predictions": predictions,
+        "phases": phases,
+    }
+
+
+def _scans(case: Case, at_home: bool) -> Iterator[tuple[bool, Scan]]:
+    """Each mode under each oracle. At the user's own point, also the rankers that are too dear for the grid."""
+    margin = case.options["margin"] / 100
+    oracles: tuple[str, ...] = case.options["oracles"]
+    own = [*ACTIVE, *["mohajer-bubble"] * at_home]
+    for published, oracle in product(MODES, oracles):
+        extra = [spec for spec in case.algorithms if resolve_algorithm(spec).algorithm.published or not published]
+        rankers, sorts = (
+            [case.setting(spec, oracle, as_published=published, groups=GROUPS) for spec in dict.fromkeys(specs)]
+            for specs in ([*own, *extra], SORTS)
+        )
+        yield published, scan(case, rankers, sorts, margin)
+    newer = [spec for spec in newer_rankers(case.n, case.k) if spec not in case.algorithms]
+    newer += [spec for spec in case.algorithms if resolve_algorithm(spec).algorithm.reads_margins]
+    if at_home and newer:
+        shared: dict[str, Any] = {"trials": _trials_away(case.trials // 2, Point(case.n, case.k)), "groups": GROUPS}
+        rankers = [case.setting(spec, **shared) for spec in newer]
+        yield False, scan(case, rankers, [case.setting(spec, oracles[0], **shared) for spec in SORTS], margin)
+
+
+def _trials_away(trials: int, point: Point) -> int:
+    """Other points get a share of the trials, smaller where a trial is dearer."""
+    share = min(math.sqrt(horizon(100, 10) / horizon(point.n, point.k)), 4) / 8
+    return max(round(trials * share), min(trials, 2 * GROUPS), 2)
+
+
+def _labelled(table: pd.DataFrame, **labels: object) -> pd.DataFrame:
+    return table.assign(**labels).reindex(columns=[*labels, *table.columns])

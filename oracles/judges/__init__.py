@@ -1,0 +1,1 @@
+"""Judges of numbered candidates: synthetic, recorded, or a Python function."""

@@ -1,0 +1,72 @@
+"""A Python function as the judge."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from ...native.kernels import Callback
+from ...support.errors import JudgeError
+from .judge import JudgeState, seat
+
+
+def as_margin(reply: object, *prompt: object) -> float:
+    """A judge's reply as a number. True and False say whether the first shown wins."""
+    if isinstance(reply, np.ndarray) and reply.ndim == 0:
+        reply = reply.item()
+    if isinstance(reply, bool | np.bool_):
+        return 1.0 if reply else -1.0
+    if not isinstance(reply, float | Real) or math.isnan(reply):
+        shown = "NaN" if isinstance(reply, Real) else repr(reply)
+        raise JudgeError(f"the judge's reply to ({', '.join(map(str, prompt))}) is {shown}, not a margin or a bool")
+    return float(reply)
+
+
+def as_scores(reply: Any, prompt: tuple[object, ...]) -> list[float]:
+    """A score for each candidate shown. One number answers a single prompt, or a pair."""
+    if len(prompt) <= 2:
+        return [as_margin(reply, *prompt), 0.0][: len(prompt)]
+    if np.shape(reply) != (len(prompt),):
+        raise JudgeError(f"the judge's reply to {prompt} is {reply!r:.60}, not a score for each")
+    return [as_margin(score, *prompt) for score in reply]
+
+
+@dataclass(frozen=True)
+class Batched:
+    """A judge that takes all of a round's unpaid prompts, as a list of (first, second), and returns their margins.
+
+    With `any_size` it also takes (one,), and returns a score that is above 0 if that one is relevant; and tuples of
+    three or more, for which it returns a score for each.
+    """
+
+    function: Callable[[list[Any]], Iterable[Any]]
+    has_margins: bool = True
+    frozen: bool = False
+    any_size: bool = False
+
+    in_python = True
+
+    def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> object:
+        log = judge.held["log"]
+
+        def answer() -> None:
+            shown, scores, ends = log.shown, log.scores, log.ends[log.heard : log.size + 1]
+            prompts = [tuple(shown[start:end]) for start, end in itertools.pairwise(ends)]
+            replies = list(self.function(list(prompts)))
+            if len(replies) != len(prompts):
+                raise JudgeError(f"the judge gave {len(replies)} replies to {len(prompts)} prompts")
+            for at, score in enumerate(itertools.chain.from_iterable(map(as_scores, replies, prompts)), ends[0]):
+                scores[at] = score
+
+        callback = Callback(answer, errors)
+        seat(judge, callback.address, batches=True, any_size=self.any_size)
+        return callback
+
+
+def one_at_a_time(function: Callable[[int, int], Any], frozen: bool) -> Batched:
+    """A function of (first, second) as a judge. A bad reply stops it before the next prompt is paid for."""
+    return Batched(lambda prompts: (as_margin(function(*prompt), *prompt) for prompt in prompts), frozen=frozen)

@@ -1,0 +1,98 @@
+"""The synthetic judge's parameters, and the settings of them that have names."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from ...native.allocation import padded
+from ...native.kernels import address_of
+from ...native.streams import WHOLE_NORMAL_UNIT
+from ...support.specs import Option, parse_options
+from ..first_stage import rank_prior
+from .judge import JudgeState, seat
+from .synthetic import SyntheticModel, answer_synthetic, draw_synthetic
+
+
+@dataclass(frozen=True)
+class SyntheticJudge:
+    """The one synthetic model. With its defaults it is the perfect judge."""
+
+    signal: float = 1.0
+    lexical: float = 0.0
+    misread: float = 0.0
+    bias: float = 0.0
+    query_bias: float = 0.0
+    item_bias: float = 0.0
+    weak_bias: float = 0.0
+    cycles: float = 0.0
+    order_noise: float = 0.0
+    temperature: float = 0.0
+    saturation: float = 0.0
+    scale: float = 1.0
+    cache: float = 0.0
+    drift: float = 0.0
+    drift_calls: float = 50.0
+
+    has_margins = True
+
+    @property
+    def frozen(self) -> bool:
+        return self.temperature == 0 and self.drift == 0
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {item.name: getattr(self, item.name) for item in fields(SyntheticJudge)}
+
+    def replace(self, **values: object) -> Self:
+        """This judge with some parameters changed, and checked."""
+        declared = {name: Option(float(value), *_RANGES.get(name, (0, 1e6))) for name, value in self.parameters.items()}
+        return replace(self, **parse_options("the judge", values, declared))
+
+    def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> None:
+        largest = max(abs(getattr(self, name)) for name in _FROZEN_TERMS) * (1 + abs(self.weak_bias))
+        unit = 2.0 ** (math.frexp(max(largest, 1e-200))[1] - 40)  # leaves room for a relevance of MAX_RELEVANCE
+        model = SyntheticModel(
+            **self.parameters,
+            pair_keys=padded(n, np.uint64),
+            prior=rank_prior(np.arange(1, n + 1)),
+            unit=unit,
+            whole_cycles=round(self.cycles / unit / WHOLE_NORMAL_UNIT),
+            whole_order_noise=round(self.order_noise / unit / WHOLE_NORMAL_UNIT),
+            misreadings=padded(n, np.float64),
+            leanings=padded(n, np.float64),
+            as_first=padded(n, np.int64),
+            as_second=padded(n, np.int64),
+        )
+        traits = {"inlined": self.frozen, "any_size": True}  # saturation and scale change no verdict
+        seat(judge, address_of(answer_synthetic), model, prepare=address_of(draw_synthetic), **traits)
+
+
+_FROZEN_TERMS = ("signal", "lexical", "misread", "bias", "query_bias", "item_bias", "cycles", "order_noise")
+_RANGES = {
+    **dict.fromkeys(("signal", "lexical", "bias", "weak_bias"), (-1e6, 1e6)),
+    "scale": (1e-6, 1e6),
+    "cache": (0, 1),
+    "drift_calls": (1e-3, 1e9),
+}
+
+
+PRESETS: dict[str, SyntheticJudge] = {
+    "perfect": SyntheticJudge(),
+    "bradley-terry": SyntheticJudge(temperature=1.0),
+    "position-biased": SyntheticJudge(bias=1.0, temperature=0.5),
+    "intransitive": SyntheticJudge(cycles=1.0),
+    "like-flan-t5-xl": SyntheticJudge(
+        lexical=0.37, misread=1.22, bias=0.55, item_bias=0.12, cycles=0.11, order_noise=0.15
+    ),
+    # These two are what `calibrate` fitted to the models' margins on TREC DL 2019: see docs/calibration.md.
+    "like-flan-t5-large": SyntheticJudge(
+        signal=0.935, lexical=0.150, misread=1.182, bias=0.835, query_bias=0.220, item_bias=0.287, weak_bias=-0.037,
+        cycles=0.517, order_noise=0.317, saturation=0.078,
+    ),
+    "like-flan-t5-base": SyntheticJudge(
+        signal=0.027, lexical=0.002, misread=0.213, bias=0.296, query_bias=0.105, item_bias=0.122, weak_bias=0.080,
+        cycles=0.109, order_noise=0.079,
+    ),
+}  # fmt: skip

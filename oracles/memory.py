@@ -1,0 +1,121 @@
+"""Which prompts a run has paid for, and where their replies are."""
+
+import numpy as np
+
+from ..native.allocation import Allocator, padded, replaced
+from ..native.buffers import Bytes, Ints, Longs, reinterpret
+from ..native.hints import folded_product, keep_apart, pick, rarely
+from ..native.kernels import inline, kernel
+from ..native.structs import Struct, struct
+from .prompt import pair_key, prompt_key
+
+_MOST_FOR_TABLE, _MOST_FOR_MARKS = 256, 2048  # candidates; a longer list's pairs are hashed like other prompts
+_SLOTS_PER_PROMPT = 4  # at least, which keeps collisions rare
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
+
+
+@struct
+class Memory(Struct):
+    """A prompt's cell holds the epoch plus its entry in the log. Lower values are of earlier runs: none is cleared."""
+
+    remembers: bool
+    epoch: int
+    stamp: int  # the epoch, or so low that nothing is remembered
+
+    stride: int
+    table: Ints  # a cell for every pair
+    marks: Bytes  # in its place where no entry is wanted, since the table would crowd the processor's cache
+    mark: int  # this run's
+    mark_stamp: int  # the mark, or 0 if nothing is remembered
+    slots: Longs  # of the hash table: a key and a cell each
+    filled: int
+
+
+def prepare_memory(memory: Memory, n: int, remembers: bool) -> None:
+    memory.set(remembers=remembers, stride=n * remembers, mark=1)
+    for name, dtype, most in (("table", np.int32, _MOST_FOR_TABLE), ("marks", np.uint8, _MOST_FOR_MARKS)):
+        if n <= most or not remembers:
+            memory.set(**{name: padded((memory.stride + 1) * n + 1, dtype)})
+
+
+@inline
+def forget(memory: Memory, calls: int) -> None:
+    """Of the last run, which made that many calls."""
+    memory.epoch += calls + 1
+    if memory.epoch > 2**30:
+        memory.epoch = 1
+        memory.table[:] = 0
+        memory.slots[:] = 0
+    memory.stamp = memory.epoch if memory.remembers else -(2**31)
+    memory.mark, memory.filled = memory.mark % 255 + 1, 0
+    memory.mark_stamp = memory.mark * memory.remembers
+    if memory.mark == 1:
+        memory.marks[:] = 0
+
+
+@inline
+def pair_cell(memory: Memory, allocator: Allocator, first: int, second: int) -> Ints:
+    if rarely(not len(memory.table)):
+        return _hashed_cell(memory, allocator, pair_key(first, second))
+    return memory.table[first * memory.stride + second :]
+
+
+@inline
+def mark_pair(memory: Memory, allocator: Allocator, first: int, second: int) -> bool:
+    """Whether it is new. From now on it is not."""
+    if rarely(not len(memory.marks)):
+        hashed = _hashed_cell(memory, allocator, pair_key(first, second))
+        new, hashed[0] = is_new(memory, hashed), memory.stamp
+        return new
+    cell = memory.marks[first * memory.stride + second :]
+    new = cell[0] != memory.mark
+    cell[0] = memory.mark_stamp
+    return new
+
+
+@inline
+def cell_of(memory: Memory, allocator: Allocator, prompt: Ints) -> Ints:
+    return _hashed_cell(memory, allocator, prompt_key(prompt)) if memory.remembers else memory.table
+
+
+@inline
+def is_new(memory: Memory, cell: Ints) -> bool:
+    return cell[0] < memory.epoch
+
+
+@inline
+def recall(memory: Memory, cell: Ints, next_entry: int) -> int:
+    """The entry that answers a prompt: the one remembered, or else the next, which is remembered from now on."""
+    entry = pick(is_new(memory, cell), next_entry, cell[0] - memory.epoch)
+    cell[0] = memory.stamp + entry
+    return entry
+
+
+@kernel
+def _hashed_cell(memory: Memory, allocator: Allocator, key: int) -> Ints:
+    keep_apart()
+    if rarely(2 * _SLOTS_PER_PROMPT * memory.filled >= len(memory.slots)):
+        old = memory.slots
+        memory.slots = replaced(allocator, old, max(2 * len(old), 4096))
+        for at in range(0, len(old), 2):
+            cell = _cell_in(old[at:])
+            if not is_new(memory, cell):
+                _cell_in(_slot_for(memory, old[at]))[0] = cell[0]
+    cell = _cell_in(_slot_for(memory, key))
+    memory.filled += is_new(memory, cell)
+    return cell
+
+
+@inline
+def _slot_for(memory: Memory, key: int) -> Longs:
+    slots, mask = memory.slots, len(memory.slots) - 2
+    at = np.int64(folded_product(np.uint64(key), _SCRAMBLE)) & mask
+    while not is_new(memory, _cell_in(slots[at:])) and slots[at] != key:
+        at = at + 2 & mask
+    slots[at] = key
+    return slots[at:]
+
+
+@inline
+def _cell_in(slot: Longs) -> Ints:
+    return reinterpret(slot[1:], np.int32)

@@ -1,0 +1,5 @@
+"""Writing results, and reading them back."""
+
+from .tables import read_table
+
+__all__ = ["read_table"]
