@@ -31,10 +31,11 @@ Qrels = Annotated[Path | None, Option(metavar="FILE", help="Relevance judgements
 N = Annotated[int, Option("--n", "-n", parser=whole_number, metavar="INT", help="Candidates in each list.")]
 K = Annotated[int, Option("--k", "-k", parser=whole_number, metavar="INT", help="How many of the best to find.")]
 Cutoff = Annotated[int | None, Option(parser=whole_number, metavar="INT", help="NDCG's cutoff. Default: k.")]
-Budget = Annotated[int | None, Option(parser=whole_number, metavar="INT", help="Most calls for each query.")]
+Unit = Annotated[str, Option(metavar="NAME", help="What a budget counts: calls or tokens.")]
+Budget = Annotated[int | None, Option(parser=whole_number, metavar="INT", help="Most calls or tokens for each query.")]
 Budgets = Annotated[
     list[str] | None,
-    Option(metavar="LIST", help="Calls for each query: 100,200 or 100:500:50 (500 included); none is no limit."),
+    Option(metavar="LIST", help="For each query, in --unit: 100,200 or 100:500:50 (500 included); none is no limit."),
 ]
 Trials = Annotated[int, Option(parser=whole_number, metavar="INT", help="Trials of each setting, such as 1e6.")]
 Seed = Annotated[int, Option(parser=whole_number, metavar="INT", help="The same seed gives the same results.")]
