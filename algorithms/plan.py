@@ -25,6 +25,7 @@ class Plan:
     budgets: tuple[float, ...]  # rising; inf for no budget
     unit: str
     seed: int
+    max_rounds: int | None
 
     @property
     def budget_limits(self) -> np.ndarray:
@@ -38,7 +39,15 @@ class Plan:
         return "randomized"
 
 
-def make_plan(algorithm: Configured, oracle: str, k: int, budgets: Any, unit: str = "calls", seed: int = 0) -> Plan:
+def make_plan(
+    algorithm: Configured,
+    oracle: str,
+    k: int,
+    budgets: Any,
+    unit: str = "calls",
+    seed: int = 0,
+    max_rounds: int | None = None,
+) -> Plan:
     return Plan(
         algorithm,
         known("oracle", oracle, [*ORACLES, "auto"]),
@@ -46,6 +55,7 @@ def make_plan(algorithm: Configured, oracle: str, k: int, budgets: Any, unit: st
         checked_budgets(budgets),
         known("unit", unit, UNITS),
         whole("seed", seed, 0, MAX_SEED),
+        None if max_rounds is None else whole("max_rounds", max_rounds, 1, MAX_BUDGET),
     )
 
 

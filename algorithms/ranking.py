@@ -1,6 +1,7 @@
 """Ranking one list."""
 
 import functools
+import math
 import threading
 from dataclasses import dataclass, field
 
@@ -28,6 +29,20 @@ class Ranking:
     tokens: int | None  # if the candidates' lengths are known
     k: int = field(repr=False)
     posterior: Posterior | None = field(repr=False, compare=False)
+    own_scores: np.ndarray = field(repr=False, compare=False)
+
+    @functools.cached_property
+    def scores(self) -> np.ndarray:
+        """By candidate number, finite and strictly falling along `order`.
+
+        They are the algorithm's own where it keeps any, as `bayes` does. Each other candidate is 1 below the last.
+        """
+        own = np.pad(self.own_scores, (0, len(self.order) - len(self.own_scores)), constant_values=np.nan)
+        scores, last = np.empty(len(own)), own[np.isfinite(own)].max(initial=0) + len(own) + 1
+        for candidate in self.order:
+            score = own[candidate] if math.isfinite(own[candidate]) else last - 1
+            scores[candidate] = last = min(score, math.nextafter(last, -math.inf))
+        return scores
 
     @functools.cached_property
     def top_k_probability(self) -> np.ndarray | None:
@@ -42,7 +57,7 @@ def follow(
     if plan.unit == "tokens" and lengths is None:
         raise InputError("a budget in tokens needs the candidates' lengths")
     oracle = plan.oracle_for(judge)
-    setting = (plan.algorithm, oracle, plan.k, plan.unit, judge.frozen, n)
+    setting = (plan.algorithm, oracle, plan.k, plan.unit, plan.max_rounds, judge.frozen, n)
     # Taken, not borrowed: a judge may itself call `rank`.
     last, runner = _idle.__dict__.pop("last", (None, None))
     if runner is None or last != setting:
@@ -60,7 +75,15 @@ def follow(
     runner.run(play_and_order, runner.job)
     order, tokens = runner.order(n).tolist(), lengths and ledger.tokens
     ranking = Ranking(
-        order, ledger.calls, runner.rounds, plan.algorithm.spec, oracle, tokens, plan.k, runner.posterior()
+        order,
+        ledger.calls,
+        runner.rounds,
+        plan.algorithm.spec,
+        oracle,
+        tokens,
+        plan.k,
+        runner.posterior(),
+        runner.scores(),
     )
     if n <= _REUSED_UP_TO_N:
         runner.release_judge()

@@ -79,7 +79,7 @@ class Runner:
             keeps=traits.needs_memory and not published, overrides=kind == BIDIRECTIONAL and not remembers
         )
         self.ledger.set(overruns=published, in_tokens=plan.unit == "tokens", budgets=plan.budget_limits)
-        self.ledger.set(**vars(Lengths(padded(n, np.int32))))
+        self.ledger.set(most_rounds=plan.max_rounds or 0, **vars(Lengths(padded(n, np.int32))))
         prepare_memory(self.oracle.memory, n, remembers)
         prepare_standing(job.standing, n)
         self._blocks = serve_requests(self.oracle.allocator, self.errors)
@@ -105,6 +105,11 @@ class Runner:
         """The start of the result that was last worked out."""
         return self.job.standing.held["result"][:count].copy()
 
+    def scores(self) -> np.ndarray:
+        """Those of the reranked candidates, or none from an algorithm that keeps none."""
+        standing = self.job.standing
+        return standing.held["score"][: self.duel.n * standing.scored].copy()
+
     def posterior(self) -> Posterior | None:
         """After `complete_order`, from an algorithm that keeps one."""
         standing, n, total = self.job.standing, self.duel.n, self.job.total
@@ -112,7 +117,7 @@ class Runner:
             return None
         if not standing.scored:  # there was nothing to ask
             return Posterior(FIRST_STAGE_TREND * self.duel.held["rank_prior"][:n], np.ones(n), total)
-        return Posterior(standing.held["score"][:n].copy(), standing.held["spread"][:n].copy(), total)
+        return Posterior(self.scores(), standing.held["spread"][:n].copy(), total)
 
     def cancel(self) -> None:
         """From another thread. The kernel may overwrite the limit, so repeat until it has stopped."""

@@ -11,8 +11,17 @@ from ..support.user_files import is_reference
 _passed: dict[str, Any] = {}  # users' algorithms that were given as objects, so that their specs resolve too
 
 
-def resolve_plan(algorithm: Any, oracle: str, k: int, budgets: Any, unit: str, seed: int, as_published: bool) -> Plan:
-    return make_plan(resolve_algorithm(algorithm, as_published), oracle, k, budgets, unit, seed)
+def resolve_plan(
+    algorithm: Any,
+    oracle: str,
+    k: int,
+    budgets: Any,
+    unit: str,
+    seed: int,
+    as_published: bool,
+    max_rounds: int | None = None,
+) -> Plan:
+    return make_plan(resolve_algorithm(algorithm, as_published), oracle, k, budgets, unit, seed, max_rounds)
 
 
 def resolve_algorithm(spec: Any, as_published: bool = False) -> Configured:

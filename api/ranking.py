@@ -31,6 +31,7 @@ def rank(
     unit: str = "calls",
     lengths: Any = None,
     query_length: int = 0,
+    max_rounds: int | None = None,
 ) -> Ranking:
     """Order n candidates, numbered from 0 in first-stage order, for the best top k within `budget`.
 
@@ -40,7 +41,7 @@ def rank(
     template, `query_length`, and the `lengths` of the candidates shown.
     """
     judge, n = _judge_and_size(judge, n, frozen)
-    plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published)
+    plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published, max_rounds)
     if scores is not None:
         scores = checked_scores(scores, n, next(iter(getattr(judge, "labels", ())), None))
     return follow(plan, judge, n, scores, None if lengths is None else _checked_lengths(lengths, query_length, n))

@@ -10,8 +10,8 @@ from ..native.kernels import Stop, inline, invoke, kernel
 from ..native.lists import best_in
 from ..native.structs import viewer
 from .judges.synthetic import SyntheticModel, frozen_margins
-from .ledger import affords, charge, pair_price, price
-from .log import append, drop_if_unkept, margin_at, next_entry, pair_at, reply_at
+from .ledger import affords, charge, pair_price, pass_budget, price
+from .log import append, drop_if_unkept, margin_at, next_entry, pair_at, prompt_at, reply_at
 from .memory import cell_of, is_new, mark_pair, pair_cell, recall
 from .oracle import BIDIRECTIONAL, ONLY_PAIRS, Oracle, clear_way, is_reversed, make_room
 from .verdicts import note
@@ -224,9 +224,23 @@ def _book(o: Oracle, prompt: Ints) -> int:
 @inline
 def _hear(o: Oracle, entry: int, calls: int) -> tuple[int, bool]:
     """Have a booked entry answered. Where it now lies in the log, and whether it is read for the first time."""
-    if o.log.heard < o.log.size:
+    if o.log.heard < o.log.size and not o.judge.gave_up:
         invoke(o.judge.answer, (o.judge, o.judge.model))
-        o.log.heard = o.log.size
+    if rarely(o.judge.gave_up):
+        _take_back_unheard(o, entry + calls)
+    o.log.heard = o.log.size
     new = entry >= o.entries_read
     o.entries_read = max(o.entries_read, entry + calls)
     return entry - o.log.dropped, new
+
+
+@kernel
+def _take_back_unheard(o: Oracle, needed: int) -> None:
+    """What the judge left unanswered costs nothing, and the run ends at the first question that needs it."""
+    keep_apart()
+    while o.log.size > o.log.heard:
+        o.log.size -= 1
+        o.taken_back += 1
+        charge(o.ledger, -1, -price(o.ledger, prompt_at(o.log, o.log.size)))
+    while needed > next_entry(o.log):
+        pass_budget(o.ledger)

@@ -24,6 +24,7 @@ class Ledger(Struct):
     budgets: Longs  # rising: one run serves them all
     in_tokens: bool
     passed: int  # budgets that the run has gone beyond
+    most_rounds: int  # or 0 for no limit
     overruns: bool  # only a budget that is spent already stops a question, however dear
     on_budget: int  # address of a kernel that is told as each is passed, or 0
     observer: int  # address of its argument
@@ -66,7 +67,8 @@ def price(ledger: Ledger, prompt: Ints) -> int:
 @inline
 def affords(ledger: Ledger, calls: int, tokens: int) -> bool:
     spent, cost = (ledger.tokens, tokens) if ledger.in_tokens else (ledger.calls, calls)
-    return spent + (1 if ledger.overruns else cost) <= ledger.budgets[ledger.passed]
+    late = calls > 0 and 0 < ledger.most_rounds <= ledger.past_rounds
+    return spent + (1 if ledger.overruns else cost) <= ledger.budgets[ledger.passed] and not late
 
 
 @inline

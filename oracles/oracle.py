@@ -47,6 +47,7 @@ class Oracle(Struct):
     questions: int  # which number the coins
     coin_key: Key
     entries_read: int  # of the log, which have answered a question
+    taken_back: int  # calls that were booked, and so remembered, but never answered
     margin: float  # that answered the latest
 
     ledger: Part[Ledger]
@@ -60,10 +61,11 @@ class Oracle(Struct):
 
 @kernel
 def begin_run(o: Oracle, seed: Key, trial: int) -> None:
-    forget(o.memory, o.ledger.calls)
+    forget(o.memory, o.ledger.calls + o.taken_back)
     open_ledger(o.ledger, o.judge.n)
     clear_log(o.log)
-    o.questions = o.entries_read = o.verdicts.count = o.allocator.used = 0
+    o.questions = o.taken_back = o.entries_read = o.verdicts.count = o.allocator.used = 0
+    o.judge.gave_up = False
     decide_by_majority(o, 1)
     o.coin_key, o.judge.key = stream(seed, trial, COIN), stream(seed, trial, JUDGE)
     if o.judge.prepare:
@@ -106,6 +108,8 @@ def make_room(o: Oracle, verdicts: int) -> None:
     o.verdicts.packed = with_room(o.allocator, o.verdicts.packed, taken)
     until = o.ledger.calls + min(len(o.verdicts.packed) - taken, sure_calls(o.ledger))
     o.clear_until = (min(until, MAX_REMEMBERED_CALLS) if _grows(o) else until) + 1 - o.pair_calls
+    if o.judge.batches or o.ledger.most_rounds:  # then any question may be the last
+        o.clear_until = 0
     o.straight_until = o.clear_until if o.judge.inlined and o.repeats == 1 else 0
 
 

@@ -14,6 +14,10 @@ from ...support.errors import JudgeError
 from .judge import JudgeState, seat
 
 
+class TimeUp(Exception):
+    """A `Batched` function may raise this, even between a round's replies, to end the run with its order so far."""
+
+
 def as_margin(reply: object, *prompt: object) -> float:
     """A judge's reply as a number. True and False say whether the first shown wins."""
     if isinstance(reply, np.ndarray) and reply.ndim == 0:
@@ -56,8 +60,13 @@ class Batched:
         def answer() -> None:
             shown, scores, ends = log.shown, log.scores, log.ends[log.heard : log.size + 1]
             prompts = [tuple(shown[start:end]) for start, end in itertools.pairwise(ends)]
-            replies = list(self.function(list(prompts)))
-            if len(replies) != len(prompts):
+            replies = []
+            try:
+                replies.extend(self.function(list(prompts)))
+            except TimeUp:
+                judge.gave_up = True
+                log.heard += len(replies := replies[: len(prompts)])
+            if len(replies) != len(prompts) and not judge.gave_up:
                 raise JudgeError(f"the judge gave {len(replies)} replies to {len(prompts)} prompts")
             for at, score in enumerate(itertools.chain.from_iterable(map(as_scores, replies, prompts)), ends[0]):
                 scores[at] = score

@@ -20,6 +20,7 @@ class JudgeState(Struct):
     any_size: bool  # it answers other prompts than pairs
 
     log: Log
+    gave_up: bool  # it answered as far as `log.heard`, and will answer no more
     key: Key
     query: int  # the trial's place in a collection
     n: int  # candidates that may be asked about
