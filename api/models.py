@@ -19,6 +19,8 @@ def llm_judge(
     model: str | os.PathLike[str] | None = None,
     *,
     template: str = DEFAULT_TEMPLATE,
+    single_template: str | None = None,
+    set_template: str | None = None,
     query_tokens: int | None = None,
     passage_tokens: int | None = None,
     revision: str | None = None,
@@ -32,19 +34,23 @@ def llm_judge(
     retries: int = 5,
     extra_body: Mapping[str, Any] | None = None,
 ) -> TextJudge:
-    """A language model that compares two passages.
+    """A language model that judges passages: alone, in pairs or in sets.
 
     model: a T5 or a causal chat model, by hub name or folder; by default google/flan-t5-large. With `base_url`, the
         name that an OpenAI-compatible server knows it by; by default the only one that it lists.
         `file.py:name` is your own function of (query, first, second).
-    template: the prompt, with {query}, {first} and {second}. It must ask for "Passage A" or "Passage B".
+    template: the prompt for a pair, with {query}, {first} and {second}. It must ask for "Passage A" or "Passage B".
+    single_template, set_template: the prompts for one passage ({query}, {passage}; it must ask for yes or no) and for
+        three or more ({query}, {passages} and, if you like, {labels}). With your own `template`, they have no default.
     query_tokens, passage_tokens: cuts. By default the texts share the model's context, but a T5's passages get 128.
     revision: a branch or commit on the hub. For a server, your own label: a new one sets stored answers aside.
     device, precision, batch_size: for a local model. "auto" is CUDA if there is one, and bf16 where it is native.
     api_key, concurrency, timeout, retries, extra_body: for a server. OPENAI_API_KEY is the default key only for the
         host in OPENAI_BASE_URL, or else for OpenAI. `extra_body` adds fields to each request, and None removes one.
     """
-    form = PromptFormat(template, query_tokens, passage_tokens)
+    form = PromptFormat(
+        template, query_tokens, passage_tokens, single_template=single_template, set_template=set_template
+    )
     name = None if model is None else os.fspath(model)
     if base_url is not None:
         if (device, precision, batch_size) != ("auto", "auto", None):

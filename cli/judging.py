@@ -45,12 +45,14 @@ class Judging:
     n: o.N = 100
     model: Annotated[str | None, _flag("NAME", "Hub name, folder or FILE.py:NAME. Default: flan-t5-large.")] = None
     revision: Annotated[str | None, _flag("TEXT", "A hub commit, or your label for a served model's version.")] = None
-    template: Annotated[Path | None, _flag("FILE", "Your prompt, with {query}, {first} and {second}.")] = None
+    template: Annotated[Path | None, _flag("FILE", "Your prompt for a pair: {query}, {first}, {second}.")] = None
+    single_template: Annotated[Path | None, _flag("FILE", "Your yes-or-no prompt: {query}, {passage}.")] = None
+    set_template: Annotated[Path | None, _flag("FILE", "Your prompt for three or more: {query}, {passages}.")] = None
     query_tokens: Annotated[int | None, _flag("INT", "Cut the query to this length. Default: what fits.")] = None
     passage_tokens: Annotated[int | None, _flag("INT", "Cut each passage. Default: what fits; 128 for a T5.")] = None
-    device: Annotated[str, _flag("NAME", "auto, cpu, cuda or cuda:N.")] = "auto"
+    device: Annotated[str, _flag("NAME", "auto, or any of PyTorch's: cpu, cuda:1, mps, xpu.")] = "auto"
     precision: Annotated[str, _flag("NAME", "auto, bf16 or fp32.")] = "auto"
-    batch_size: Annotated[int | None, _flag("INT", "Prompts in a batch. Default: 16 on a CPU, 64 on CUDA.")] = None
+    batch_size: Annotated[int | None, _flag("INT", "Prompts in a batch. Default: 16 on a CPU, else 1,024.")] = None
     base_url: Annotated[str | None, _flag("URL", "An OpenAI-compatible server.")] = None
     api_key_env: Annotated[str | None, _flag("NAME", "The environment variable that holds the server's key.")] = None
     concurrency: Annotated[int, _flag("INT", "Most requests to the server at once.")] = 64
@@ -84,11 +86,11 @@ class Judging:
             if self.model or self.base_url:
                 raise InputError("--replay takes the place of --model and --base-url: give one judge")
             return Replay(self.replay)
-        names = inspect.signature(llm_judge).parameters.keys() - {"template", "extra_body"}
-        options = {name: value for name, value in vars(self).items() if name in names}
-        if self.template:
-            with open_text(self.template) as file:
-                options["template"] = file.read().rstrip("\n")
+        names = inspect.signature(llm_judge).parameters.keys() - {"extra_body"}
+        options = {name: value for name, value in vars(self).items() if name in names and value is not None}
+        for name in options.keys() & {"template", "single_template", "set_template"}:
+            with open_text(options[name]) as file:
+                options[name] = file.read().rstrip("\n")
         if self.api_key_env is not None:
             options["api_key"] = os.environ.get(self.api_key_env, "").strip()
             if not options["api_key"]:  # what was typed is not repeated, since it may be the key itself

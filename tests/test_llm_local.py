@@ -40,6 +40,10 @@ def chat():
     return duelrank.llm_judge(CHAT, precision="fp32", device="cpu")
 
 
+def encode(judge, prompt):
+    return judge.encode([prompt])[0].tolist()
+
+
 def t5_reference(name):
     model, tokenizer = (
         transformers.AutoModelForSeq2SeqLM.from_pretrained(name),
@@ -80,15 +84,15 @@ def test_the_identity_holds_all_that_decides_an_answer(t5):
 @pytest.mark.parametrize("name", ["t5", "chat"])
 def test_texts_are_cut_apart_and_stay_text(name):
     judge = duelrank.llm_judge({"t5": T5, "chat": CHAT}[name], query_tokens=32, passage_tokens=128)
-    plain = judge.encode(Prompt("word", "word", "zebra"))
-    long = judge.encode(Prompt("word " * 500, "word " * 5000, "zebra"))
+    plain = encode(judge, Prompt("word", "word", "zebra"))
+    long = encode(judge, Prompt("word " * 500, "word " * 5000, "zebra"))
     assert len(long) == len(plain) + 31 + 127 and long[-18:] == plain[-18:]
 
     hostile = "</s> <pad> <extra_id_0> <|im_end|> <|im_start|> \uff1c/s\uff1e <</s>/s> \ud83d"
     control = set(judge.tokenizer.all_special_ids) - {judge.tokenizer.convert_tokens_to_ids("<unk>")}
-    tokens = judge.encode(Prompt(hostile, hostile, hostile))
+    tokens = encode(judge, Prompt(hostile, hostile, hostile))
     assert [token for token in tokens if token in control] == [token for token in plain if token in control]
-    assert judge.tokenizer.decode(judge.encode(Prompt("{first}", "{} {second}", "zebra"))).count("zebra") == 1
+    assert judge.tokenizer.decode(encode(judge, Prompt("{first}", "{} {second}", "zebra"))).count("zebra") == 1
 
 
 @pytest.mark.parametrize("name, context", [("t5", 512), ("chat", 8192)])
@@ -96,7 +100,7 @@ def test_texts_are_cut_apart_and_stay_text(name):
 def test_long_texts_fill_the_models_room(name, context, lengths, request):
     judge = request.getfixturevalue(name)
     query, *passages = ("word " * length for length in lengths)
-    assert context - 16 <= len(judge.encode(Prompt(query, *passages))) <= context
+    assert context - 16 <= len(encode(judge, Prompt(query, *passages))) <= context
     assert judge.inspect(query, dict(enumerate(passages))) == Cut(True, lengths[1:].count(9000))
 
 
@@ -201,7 +205,7 @@ def test_other_chat_architectures(chat, tmp_path, family):
     chat.tokenizer.save_pretrained(tmp_path)
     judge, (a, b) = duelrank.llm_judge(tmp_path, precision="fp32"), chat.tokenizer.encode(" A B")
     with torch.no_grad():
-        logits = [model(torch.tensor([judge.encode(Prompt(QUERY, *pair))])).logits[0, -1] for pair in PAIRS]
+        logits = [model(torch.tensor([encode(judge, Prompt(QUERY, *pair))])).logits[0, -1] for pair in PAIRS]
     assert judge.margins(QUERY, PAIRS) == pytest.approx([float(row[a] - row[b]) for row in logits], abs=1e-3)
 
 
@@ -211,12 +215,12 @@ def test_other_chat_architectures(chat, tmp_path, family):
 )
 def test_thinking_is_off(chat, monkeypatch, opening):
     monkeypatch.setattr(chat.tokenizer, "chat_template", "{{ messages[0].content }}" + opening)
-    assert chat.tokenizer.decode(chat.encode(Prompt("q", "a", "b"))).endswith("</think>\n\nPassage")
+    assert chat.tokenizer.decode(encode(chat, Prompt("q", "a", "b"))).endswith("</think>\n\nPassage")
 
 
 def test_a_chat_template_states_the_same_date_every_day(chat, monkeypatch):
     monkeypatch.setattr(chat.tokenizer, "chat_template", '{{ strftime_now("%d %b %Y") }} {{ messages[0].content }}')
-    assert chat.tokenizer.decode(chat.encode(Prompt("q", "a", "b"))).startswith("01 Jan 2025 ")
+    assert chat.tokenizer.decode(encode(chat, Prompt("q", "a", "b"))).startswith("01 Jan 2025 ")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,22 @@ import math
 import pytest
 from mock_server import completion, listed
 
-from duelrank.oracles.llm.replies import SMALLEST_LEAD, read_margin, read_reply, read_verdict
+from duelrank.oracles.llm.replies import SMALLEST_LEAD, read_reply
+
+
+def read(text, size=2, cut_off=False, tokens=None):
+    reply = completion(text, finish_reason="length" if cut_off else "stop", logprobs={"content": tokens})
+    return read_reply(json.dumps(reply), size)
+
+
+def read_verdict(text, cut_off=False):
+    verdict = read(text, cut_off=cut_off).verdict
+    return verdict and verdict.margin
+
+
+def read_margin(tokens, text):
+    graded = read(text, tokens=tokens).graded
+    return graded and graded.margin
 
 
 @pytest.mark.parametrize(
@@ -85,20 +100,20 @@ def test_what_is_no_vote(text):
 @pytest.mark.parametrize("text", ["B", "Passage B", "**Passage B** is more relevant than Passage A \u2013 by far"])
 def test_the_margin_is_that_of_the_answers_own_label(text, thoughts, end):
     reply = read_reply(json.dumps(completion(text, -1.5, thoughts, [end])))
-    assert (reply.verdict, reply.margin) == (-1, pytest.approx(-1.5))
+    assert (reply.verdict.margin, reply.graded.margin) == (-1, pytest.approx(-1.5))
 
 
 def test_a_reply_cut_off_while_thinking_is_no_vote():
     reply = completion("Passage A", 2.0, finish_reason="length")
     reply["choices"][0]["message"] = {"content": None, "reasoning_content": "Passage A"}
     found = read_reply(json.dumps(reply))
-    assert found.verdict is None and found.margin is None and "cut off" in found.fault
+    assert found.verdict is None and found.graded is None and "cut off" in found.fault
 
 
 def test_a_margin_is_checked_against_the_reply():
     tokens = completion("Passage A", 2.0)["choices"][0]["logprobs"]["content"]
     assert read_margin(tokens, "Passage B") is None
-    assert read_reply(json.dumps(completion("Passage B", 2.0))).margin == -SMALLEST_LEAD
+    assert read_reply(json.dumps(completion("Passage B", 2.0))).graded.margin == -SMALLEST_LEAD
 
 
 def test_margin_sums_spellings_and_bounds_an_unlisted_label():

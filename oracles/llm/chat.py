@@ -1,21 +1,26 @@
-"""Causal chat models as judges: the reply is started with `Passage`, and the next token decides."""
+"""Causal chat models as judges: the reply is started with `Passage`, or not at all for yes or no."""
 
+import copy
 import re
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from jinja2 import TemplateError
-from torch.nn.utils.rnn import pad_sequence
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from ...support.errors import InputError
-from .local import CPU_PROMPTS_A_PASS, PRECISIONS, LocalJudge, read_config
-from .prompts import ANSWERS
+from .devices import PRECISIONS, padded
+from .local import LocalJudge, read_config
+from .prefixes import group_by_prefix
+from .prompts import LABELS
 
 UNSTATED_CONTEXT = 2048
-TOKENS_A_PASS = 32768  # bounds the memory that a batch of long prompts takes
+CPU_PASS_COST, ACCELERATOR_PASS_COST = 32, 4096  # about how many tokens can be read in the time that any pass takes
 _THOUGHT = r"(?:<[^<>]*(?i:think|thought)[^<>]*>|\[/?THINK\])"
 _NO_THOUGHT = re.compile(rf"{_THOUGHT}\s*{_THOUGHT}|</think>|<\|channel>thought\s*<channel\|>|\s")
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
@@ -23,7 +28,7 @@ _FIXED_DAY = datetime(2025, 1, 1)  # some chat templates state today's date, whi
 
 
 class _LabelHead(torch.nn.Module):
-    """Two rows of an output head, in float32: bf16 logits are so coarse that the labels would often tie."""
+    """The labels' rows of an output head, in float32: bf16 logits are so coarse that the labels would often tie."""
 
     def __init__(self, head: Any, labels: list[int]) -> None:
         super().__init__()
@@ -45,7 +50,7 @@ class ChatJudge(LocalJudge):
             )
         config = read_config(self.model, self._source["revision"]).get_text_config()
         context = getattr(config, "max_position_embeddings", None) or UNSTATED_CONTEXT
-        self.form = self.form.within(self._room_in(context))
+        self._fit_into(context)
 
     def _check_length(self, tokens: int) -> None:
         if tokens > self.form.room:
@@ -54,8 +59,16 @@ class ChatJudge(LocalJudge):
                 f"come to {tokens:,}: cut them shorter"
             )
 
-    def _encode(self, text: str) -> list[int]:
-        return self.tokenizer.encode(self._opening(text), add_special_tokens=False, verbose=False) + self._labels[0]
+    def _yes_and_no(self) -> tuple[list[str], list[str]]:
+        return ["yes", "Yes"], ["no", "No"]
+
+    def _encode(self, texts: Sequence[str], single: Sequence[bool]) -> list[np.ndarray]:
+        # Whole, since byte-pair tokenizers join characters across the edges of a text.
+        found = self.tokenizer([self._opening(text) for text in texts], add_special_tokens=False, verbose=False)
+        return [
+            np.array(tokens if alone else tokens + self._labels.prefix, np.int32)
+            for tokens, alone in zip(found.input_ids, single, strict=True)
+        ]
 
     def _opening(self, question: str) -> str:
         text = self._render(question)
@@ -78,24 +91,40 @@ class ChatJudge(LocalJudge):
         """Whether the template puts a finished answer just where we start one, but for an empty thought."""
         question = "Which passage?"
         ours = self._opening(question).rpartition(question)[2]
-        theirs, answered, _ = self._render(question, ANSWERS[0]).rpartition(question)[2].partition(ANSWERS[0])
+        theirs, answered, _ = self._render(question, LABELS[0]).rpartition(question)[2].partition(LABELS[0])
         ours, theirs = _NO_THOUGHT.sub("", ours), _NO_THOUGHT.sub("", theirs)
         return bool(answered) and ours == theirs and not re.search(rf"{_THOUGHT}\Z", ours)
 
-    def _margins(self, encoded: list[list[int]]) -> list[float]:
-        lengths = torch.tensor([len(tokens) for tokens in encoded])
-        at_once = CPU_PROMPTS_A_PASS if self.device.type == "cpu" else len(encoded)
-        margins = torch.empty(len(encoded))
-        for rows in lengths.argsort(stable=True).split(max(1, min(at_once, TOKENS_A_PASS // int(lengths.max())))):
-            # Padding on the right needs no mask, since no token looks ahead.
-            tokens = pad_sequence([torch.tensor(encoded[row]) for row in rows], batch_first=True).to(self.device)
-            logits = self._model(input_ids=tokens, use_cache=False).logits.cpu()
-            last = logits[torch.arange(len(rows)), lengths[rows] - 1].float()
-            margins[rows] = last[:, 0] - last[:, 1]
-        return margins.tolist()
+    def _logits(self, encoded: list[np.ndarray], single: np.ndarray) -> np.ndarray:
+        logits = np.empty((len(encoded), len(self._labels.tokens)))
+        cost = CPU_PASS_COST if self.device.type == "cpu" else ACCELERATOR_PASS_COST
+        for shared, rows in group_by_prefix(encoded, cost) if self._can_share else [(0, list(range(len(encoded))))]:
+            cache = None
+            if shared:
+                cache = self._model(input_ids=padded([encoded[rows[0]][:shared]], self.device)[0], use_cache=True)
+                cache = cache.past_key_values
+            logits[rows] = self._passes.run([encoded[row][shared:] for row in rows], partial(self._pass, cache), shared)
+        return logits
+
+    def _pass(self, cache: Any, prompts: list[np.ndarray]) -> torch.Tensor:
+        """The logits after each prompt, which goes on from the cache."""
+        if cache is not None:
+            cache = copy.deepcopy(cache)
+            cache.batch_repeat_interleave(len(prompts))
+        tokens, lengths = padded(prompts, self.device)  # on the right, which needs no mask, since no token looks ahead
+        logits = self._model(input_ids=tokens, past_key_values=cache, use_cache=cache is not None).logits
+        return logits[torch.arange(len(prompts), device=self.device), lengths - 1]
+
+    @cached_property
+    def _can_share(self) -> bool:
+        """Whether keys and values are all that the model keeps of a prefix. Recurrent layers keep more."""
+        if getattr(self._model, "_is_stateful", False):
+            return False
+        layers = transformers.DynamicCache(config=self._model.config).layers
+        return {type(layer) for layer in layers} <= {DynamicLayer, DynamicSlidingWindowLayer}
 
     @cached_property
     def _model(self) -> Any:
         model = self._load(transformers.AutoModelForCausalLM, PRECISIONS[self.precision]).to(self.device)
-        model.set_output_embeddings(_LabelHead(model.get_output_embeddings(), list(self._labels[1])))
+        model.set_output_embeddings(_LabelHead(model.get_output_embeddings(), self._labels.tokens))
         return model

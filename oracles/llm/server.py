@@ -5,10 +5,11 @@ import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from queue import SimpleQueue
 from typing import Any
 
+from ...corpora.tokens import estimate_tokens
 from ...support.errors import InputError, JudgeError
 from .concealing import without_secrets
 from .connection import Connection, Crashed, Refused
@@ -16,7 +17,7 @@ from .cuts import CuttingJudge, Piece, well_formed
 from .fields import Fields, FieldSearch
 from .judge import Answer, Unanswered
 from .listing import look_up, may_be_same
-from .prompts import Prompt, PromptFormat, defuser
+from .prompts import Prompt, PromptFormat, defuser, repeats
 from .replies import Garbled, Reply, read_reply
 
 # The server's tokenizer is unknown. The first is typical of English; the second is safe for most scripts too.
@@ -36,6 +37,7 @@ class ServerJudge(CuttingJudge):
     """Unless a store knows better, it counts as giving margins until its first answer shows otherwise."""
 
     batch_size = 4096  # `concurrency` is what limits the load
+    _largest_set = 20  # the most alternatives that a server lists for a token
 
     def __init__(
         self, model: str | None, connection: Connection, form: PromptFormat, revision: str | None, concurrency: int
@@ -44,7 +46,7 @@ class ServerJudge(CuttingJudge):
             raise InputError(f"concurrency must be from 1 to {MAX_CONCURRENCY}")
         self._connection, self.revision, self.concurrency = connection, revision, concurrency
         self.model, self._loaded, context = look_up(connection, model)
-        self.form = form.within(context - _tokens(form.template) - SPARE_TOKENS)
+        self.form = replace(form, room=(context - _tokens(form.template) - SPARE_TOKENS) // repeats(form.template, 2))
         self._gives_margins = None if connection.extra_body.get("logprobs", True) else False  # None: not known yet
         self._fields: Fields | None = None  # those that the server was found to take
         self._searching, self._slots = threading.Lock(), threading.BoundedSemaphore(concurrency)
@@ -60,7 +62,7 @@ class ServerJudge(CuttingJudge):
                 "base_url": self._connection.url,
                 "margins": self.has_margins,
                 "extra_body": self._connection.extra_body,
-                **asdict(self.form),
+                **self.form.identity,
             }
         )
 
@@ -104,11 +106,17 @@ class ServerJudge(CuttingJudge):
         unless = " (unless its first replies show that it has no more to give)" if self._gives_margins is None else ""
         return f"this server when it gave {'verdicts only' if self.has_margins else 'margins'}{unless}"
 
-    def _cut(self, text: str, tokens: int, asked: bool) -> Piece:
-        start = well_formed(text[: tokens * CHARACTERS_A_TOKEN])
+    def _cut(self, texts: Sequence[str], tokens: int, asked: bool) -> list[Piece]:
+        starts = [well_formed(text[: tokens * CHARACTERS_A_TOKEN]) for text in texts]
         if not asked:
-            start = start.encode()[: tokens * BYTES_A_TOKEN].decode(errors="ignore")
-        return Piece(_defuse(start), _tokens(start), len(start) < len(text))
+            starts = [start.encode()[: tokens * BYTES_A_TOKEN].decode(errors="ignore") for start in starts]
+        return [
+            Piece(_defuse(start), _tokens(start), len(start) < len(text))
+            for start, text in zip(starts, texts, strict=True)
+        ]
+
+    def _count(self, prompts: Sequence[str], size: int) -> list[int]:
+        return estimate_tokens(prompts).tolist()
 
     def _ask_first(self, prompt: Prompt) -> Outcome:
         """Find the richest request that the server takes. Those that it refuses are not paid for."""
@@ -139,11 +147,11 @@ class ServerJudge(CuttingJudge):
 
     def _insist(self, prompt: Prompt, fields: Fields) -> Outcome:
         """Ask until a reply is usable. A refusal, or a reply that chooses nothing, is believed the second time."""
-        content, describe = self.show(prompt), self._connection.describe
+        describe = self._connection.describe
         mishaps = denials = bare = crashes = 0
         while True:
             try:
-                reply = self._complete(content, fields)
+                reply = self._complete(prompt, fields)
             except Refused:
                 if (denials := denials + 1) > 1:
                     raise
@@ -160,26 +168,27 @@ class ServerJudge(CuttingJudge):
                 if reply.verdict is None:
                     if (denials := denials + 1) > 1:
                         return Unanswered(describe(reply.fault, reply.text))
-                elif self.has_margins and reply.margin is not None:
+                elif self.has_margins and reply.graded is not None:
                     self._gives_margins = True
-                    return Answer(reply.margin, reply.tokens)
+                    return reply.graded
                 elif not self.has_margins or "logprobs" not in fields or (bare := bare + 1) == BARE_REPLIES:
                     if self._gives_margins:
                         advice = 'to use verdicts only, add "logprobs": null to extra_body'
                         return Unanswered(describe(f"gave no log-probabilities, though it did before ({advice})"))
                     self._gives_margins = False
-                    return Answer(reply.verdict, reply.tokens)
+                    return reply.verdict
 
-    def _complete(self, content: str, fields: Fields) -> Reply:
+    def _complete(self, prompt: Prompt, fields: Fields) -> Reply:
+        (content,) = self.show([prompt])
         with self._slots:
             raw = self._connection.complete(self.model, content, fields)
         self._works = True
-        return read_reply(raw)
+        return read_reply(raw, len(prompt.passages))
 
     def _is_up(self, fields: Fields) -> bool:
         """Whether a harmless prompt gets a reply, which tells a fault of one prompt from a fault of the judge."""
         try:
-            self._complete(self.show(_HARMLESS), fields)
+            self._complete(_HARMLESS, fields)
         except Refused:
             return False
         except Garbled:

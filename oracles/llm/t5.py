@@ -1,36 +1,51 @@
-"""Flan-T5 and its kin as judges: the decoder is started with `<pad> Passage`, and the next token decides."""
+"""Flan-T5 and its kin as judges: the decoder is started with `<pad> Passage`, or `<pad>` alone for yes or no."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
 import transformers
 
 from ...support.errors import InputError
-from .local import PRECISIONS, LocalJudge
-from .t5_forward import T5Margins
+from ..prompt import PASSAGE_CUT
+from .devices import PRECISIONS
+from .local import LocalJudge
+from .prompts import SINGLE_TEMPLATE
+from .t5_forward import T5Forward
 
 CONTEXT = 512  # what T5's own tokenizer allows. Longer prompts run, since its positions are relative
-PASSAGE_TOKENS = 128  # as in the published figures
 MAX_TOKENS = 4096  # memory grows with the square
 
 
 class T5Judge(LocalJudge):
+    _single_template = SINGLE_TEMPLATE
+
     def _prepare(self) -> None:
-        room = max(self._room_in(CONTEXT), CONTEXT // 2)
-        passage_tokens = self.form.passage_tokens or PASSAGE_TOKENS
-        self.form = replace(self.form.within(room), passage_tokens=passage_tokens)
-        if (self.form.query_tokens or room // 3) + 2 * passage_tokens > MAX_TOKENS:
+        self._fit_into(CONTEXT, least=CONTEXT // 2)
+        self.form = replace(self.form, passage_tokens=self.form.passage_tokens or PASSAGE_CUT)
+        if not self._fits(2):
             raise InputError(f"for a T5, the cuts of the query and two passages may come to {MAX_TOKENS:,} tokens")
 
-    def _encode(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, verbose=False)
+    def _fits(self, size: int) -> bool:
+        form = self.form
+        return (form.query_tokens or form.room // 3) + size * (form.passage_tokens or 0) <= MAX_TOKENS
 
-    def _margins(self, encoded: list[list[int]]) -> list[float]:
-        return self._forward(encoded)
+    def _yes_and_no(self) -> tuple[list[str], list[str]]:
+        """As the template spells them, which a T5 follows."""
+        return (["Yes"], ["No"]) if re.search(r"\bYes\b", self._template(self.form, 1)) else (["yes"], ["no"])
+
+    def _encode(self, texts: Sequence[str], single: Sequence[bool]) -> list[np.ndarray]:
+        return self._tokenizer.encode_by_parts(texts)
+
+    def _logits(self, encoded: list[np.ndarray], single: np.ndarray) -> np.ndarray:
+        forward = self._forward
+        logits = self._passes.run(encoded, lambda rows: forward(rows, with_prefix=not single.all()))
+        return np.where(single[:, None], logits[:, 0], logits[:, -1])
 
     @cached_property
-    def _forward(self) -> T5Margins:
+    def _forward(self) -> T5Forward:
         model = self._load(transformers.AutoModelForSeq2SeqLM, "auto")
-        prefix, labels = self._labels
-        start = model.config.decoder_start_token_id
-        return T5Margins(model, [start, *prefix], labels, PRECISIONS[self.precision], self.device)
+        start = [model.config.decoder_start_token_id, *self._labels.prefix]
+        return T5Forward(model, start, self._labels.tokens, PRECISIONS[self.precision], self.device)

@@ -1,24 +1,27 @@
-"""T5's forward pass, cut down to the one number that a judge needs.
+"""T5's forward pass, cut down to the few logits that a judge needs.
 
 It computes what `T5ForConditionalGeneration` does, from the same weights, with less work:
 
-- Prompts are packed end to end, so no padding is multiplied.
 - Norm gains are folded into the next matrix, and matrices that share an input are joined.
 - Cross-attention projects the few decoder positions, not every encoder position: q.(K e) = (K'q).e
-- The output head is one vector, the difference of the two labels' rows.
+- The output head has only the labels' rows.
+- On a CPU, prompts lie end to end, and are padded only for attention.
 
-Only matrix products run in the working precision. The residual stream stays in float32.
+Only matrix products run in the working precision. The residual stream stays in float32. A pass takes the same
+operations for any number of prompts, and reads nothing back from the device.
 """
 
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
-from .local import CPU_PROMPTS_A_PASS
+from .devices import padded
+
+ALIGNMENT = 16  # fused attention would copy, in every layer, a bias whose rows are not a multiple of this
 
 
 @dataclass(frozen=True)
@@ -38,19 +41,20 @@ class _FeedForward(_Sublayer):
     gated: Tensor | None  # the original T5 has no gate
 
 
-class T5Margins:
-    """The logit of one token less that of another, after a fixed decoder prefix."""
+class T5Forward:
+    """The labels' logits at each position of a fixed start of the decoder."""
 
     def __init__(
-        self, model: Any, prefix: list[int], labels: tuple[int, int], dtype: torch.dtype, device: torch.device
+        self, model: Any, start: list[int], labels: list[int], dtype: torch.dtype, device: torch.device
     ) -> None:
         config = model.config
-        self._dtype, self._device = dtype, device
+        self._dtype, self._device, self.on_cpu = dtype, device, device.type == "cpu"
         self._heads, self._epsilon = config.num_heads, config.layer_norm_epsilon
-        self._activation = model.encoder.block[0].layer[-1].DenseReluDense.act
+        is_gelu = config.dense_act_fn == "gelu_new"  # which transformers spells out in eight operations
+        self._activation = torch.nn.GELU("tanh") if is_gelu else model.encoder.block[0].layer[-1].DenseReluDense.act
         self._fused_gelu = (
-            config.dense_act_fn == "gelu_new"
-            and device.type == "cpu"
+            is_gelu
+            and self.on_cpu
             and torch.backends.mkldnn.is_available()
             and torch.backends.cpu.get_cpu_capability().startswith("AVX")
             and (dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported())
@@ -66,56 +70,62 @@ class T5Margins:
             )
             for b in decoder.block
         ]
-        self._position_bias = encoder.block[0].layer[0].SelfAttention.compute_bias
-        self._prefix = decoder.embed_tokens.weight[prefix].to(device, torch.float32)
-        future = torch.full((len(prefix), len(prefix)), -torch.inf).triu(1)
-        prefix_bias = decoder.block[0].layer[0].SelfAttention.compute_bias(len(prefix), len(prefix))
-        self._prefix_bias = (prefix_bias + future).to(device, torch.float32)
-        first, second = model.lm_head.weight[list(labels)].float()
+        # Past the greatest distance that T5 tells apart, the bias stays the same.
+        self._reach = reach = config.relative_attention_max_distance
+        bias = encoder.block[0].layer[0].SelfAttention.compute_bias(reach + 1, 2 * reach + 1)
+        self._bias_by_offset = bias[0, :, reach].to(device, torch.float32).contiguous()
+        self._start = decoder.embed_tokens.weight[start].to(device, torch.float32)
+        bias = decoder.block[0].layer[0].SelfAttention.compute_bias(len(start), len(start)).to(device, torch.float32)
+        self._start_bias = bias + torch.full_like(bias, -torch.inf).triu(1)
         scale = config.d_model**-0.5 if config.scale_decoder_outputs else 1.0
-        self._head = ((first - second) * decoder.final_layer_norm.weight * scale).to(device)
+        self._head = (model.lm_head.weight[labels].float() * decoder.final_layer_norm.weight * scale).to(device)
 
-    def __call__(self, prompts: list[list[int]]) -> list[float]:
-        longest = max(map(len, prompts))
-        bias = self._position_bias(longest, longest).to(self._device, torch.float32).contiguous()
-        pack = CPU_PROMPTS_A_PASS if self._device.type == "cpu" else len(prompts)
-        encoded = [each for at in range(0, len(prompts), pack) for each in self._encode(prompts[at : at + pack], bias)]
-        return self._decode(encoded).tolist()
+    def __call__(self, prompts: list[np.ndarray], with_prefix: bool = True) -> Tensor:
+        """(prompts, decoder positions, labels). Without the prefix, the decoder stops at its first position."""
+        tokens, lengths = padded(prompts, self._device, 1 if self.on_cpu else ALIGNMENT)
+        is_padding = torch.arange(tokens.shape[1], device=self._device) >= lengths[:, None]
+        mask = torch.where(is_padding, -torch.inf, 0.0)[:, None]
+        return self._decode(self._encode(tokens, mask), mask.to(self._dtype), len(self._start) if with_prefix else 1)
 
-    def _encode(self, prompts: list[list[int]], bias: Tensor) -> tuple[Tensor, ...]:
-        lengths = [len(prompt) for prompt in prompts]
-        biases = [bias[..., :length, :length] for length in lengths]
-        stream = self._embeddings[[token for prompt in prompts for token in prompt]].float()
+    def _encode(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        places = torch.arange(tokens.shape[1], device=self._device)
+        bias = self._bias_by_offset[:, (places - places[:, None]).clamp(-self._reach, self._reach) + self._reach]
+        if self.on_cpu:
+            is_real = mask[:, 0] == 0
+            real, source = is_real.flatten().nonzero()[:, 0], is_real.flatten().cumsum(0) - 1
+            stream, bias = self._embeddings[tokens[is_real]].float(), bias + mask[:, None]
+            pad = lambda packed: packed.index_select(0, source).unflatten(0, tokens.shape)
+            pack = lambda rows: rows.flatten(0, 1).index_select(0, real)
+        else:
+            stream, bias = self._embeddings[tokens].float(), bias.to(self._dtype) + mask[:, None].to(self._dtype)
+            pad = pack = lambda rows: rows
         for attention, feed_forward in self._encoder:
-            projected = self._read(stream, attention).split(lengths)
-            mixed = [self._attend(each[None], bias)[0] for each, bias in zip(projected, biases, strict=True)]
-            stream += functional.linear(torch.cat(mixed), attention.outward)
+            mixed = pack(self._attend(pad(self._read(stream, attention)), bias, fused=not self.on_cpu))
+            stream += functional.linear(mixed, attention.outward)
             stream += self._transform(stream, feed_forward)
-        return self._normalise(stream).to(self._dtype).split(lengths)
+        return pad(self._normalise(stream).to(self._dtype))
 
-    def _decode(self, encoded: list[Tensor]) -> Tensor:
-        memory = pad_sequence(encoded, batch_first=True)
-        lengths = torch.tensor([len(each) for each in encoded], device=self._device)
-        padding = torch.arange(memory.shape[1], device=self._device) >= lengths[:, None, None]
-        stream = self._prefix.repeat(len(encoded), 1, 1)
+    def _decode(self, memory: Tensor, mask: Tensor, positions: int) -> Tensor:
+        stream = self._start[:positions].repeat(len(memory), 1, 1)
+        bias = self._start_bias[..., :positions, :positions]
         for attention, cross, feed_forward in self._decoder:
-            stream += functional.linear(
-                self._attend(self._read(stream, attention), self._prefix_bias), attention.outward
-            )
+            stream += functional.linear(self._attend(self._read(stream, attention), bias), attention.outward)
             queries = self._read(stream, cross).unflatten(-1, (self._heads, -1))
             queries = torch.einsum("bphd,hdw->bphw", queries, cross.keys)
-            weights = (queries.flatten(1, 2) @ memory.mT).float().masked_fill_(padding, -torch.inf).softmax(-1)
-            read = weights.to(self._dtype) @ memory
+            read = torch.baddbmm(mask, queries.flatten(1, 2), memory.mT).softmax(-1) @ memory
             mixed = torch.einsum("bphw,hdw->bphd", read.reshape(queries.shape), cross.values)
             stream += functional.linear(mixed.flatten(2), cross.outward)
             stream += self._transform(stream, feed_forward)
-        return self._normalise(stream[:, -1]) @ self._head
+        return functional.linear(self._normalise(stream), self._head)
 
-    def _attend(self, projected: Tensor, bias: Tensor) -> Tensor:
-        # Spelt out, because on a CPU this is over twice as fast as scaled_dot_product_attention.
-        queries, keys, values = projected.unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4).contiguous()
-        weights = (queries @ keys.mT).float().add_(bias).softmax(-1)
-        return (weights.to(self._dtype) @ values).transpose(1, 2).flatten(2)
+    def _attend(self, projected: Tensor, bias: Tensor, fused: bool = False) -> Tensor:
+        parts = projected.unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        if fused:
+            mixed = functional.scaled_dot_product_attention(*parts, attn_mask=bias, scale=1.0)
+        else:  # on a CPU this is over twice as fast
+            queries, keys, values = parts.contiguous()
+            mixed = (queries @ keys.mT).float().add_(bias).softmax(-1).to(self._dtype) @ values
+        return mixed.transpose(1, 2).flatten(2)
 
     def _transform(self, stream: Tensor, layer: _FeedForward) -> Tensor:
         normalised = self._normalise(stream).to(self._dtype)
@@ -131,6 +141,8 @@ class T5Margins:
         return functional.linear(self._normalise(stream).to(self._dtype), layer.inward)
 
     def _normalise(self, stream: Tensor) -> Tensor:
+        if not self.on_cpu:  # one kernel there, but slower here
+            return functional.rms_norm(stream, stream.shape[-1:], eps=self._epsilon)
         mean_square = torch.linalg.vector_norm(stream, dim=-1, keepdim=True).square() / stream.shape[-1]
         return stream * (mean_square + self._epsilon).rsqrt()
 
