@@ -14,6 +14,7 @@ from .columns import Source, is_path
 from .frames import parquet_records, with_index
 from .opening import files_in, holds_files, open_text, plain_name, suffix
 from .records import Record, doc_id_of, id_keys, names_text, query_id_of, text_of
+from .skimming import skim
 from .text import JSON_SUFFIXES, as_id, csv_rows, holds_json, json_records, line_error, opens_quote, unquoted
 from .topics import holds_topics, read_topics
 
@@ -21,7 +22,7 @@ Entries = Iterator[tuple[str, str, Any]]  # the place, the id, and the text or t
 
 CORPUS_NAMES, _QUERIES_NAMES = ("corpus", "collection"), ("queries", "topics")
 _TEXT_SUFFIXES = (*JSON_SUFFIXES, ".tsv", ".csv", ".parquet", ".txt", ".xml", "")
-_HEADER_WITHIN_ROWS = 20
+_HEADER_WITHIN_ROWS, _HEADER_WITHIN_LINES = 20, 200
 
 
 def read_texts(source: Source, wanted: Set[str], of_query: bool = False) -> dict[str, str]:
@@ -154,7 +155,7 @@ def _tab_rows(path: str | Path, wanted: Set[str]) -> Iterator[tuple[int, list[st
     """MS MARCO's passages hold unbalanced quotes, so a line with a tab always starts a row."""
     start, cells = 0, []
     with open_text(path) as file:
-        for number, line in enumerate(file, 1):
+        for number, line in skim(file, wanted, head=_HEADER_WITHIN_LINES):
             if "\t" in line:
                 yield start, cells
                 start, cells = number, line.split("\t")

@@ -9,7 +9,7 @@ import pytest
 from saving import save_in
 
 from duelrank import InputError
-from duelrank.corpora import delimited
+from duelrank.corpora import delimited, skimming, texts
 from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.judgements import read_judgements, write_judgements
 from duelrank.corpora.lists import CandidateList
@@ -253,13 +253,36 @@ def test_only_candidates_within_depth_need_a_text(save):
     assert [found.passages for found in read_candidates(run, needs_text=False)] == [["", ""], [""]]
 
 
+@pytest.mark.parametrize("block", [1, 40, 1 << 19])
+def test_skimming_a_corpus_changes_nothing(save, monkeypatch, block):
+    def outcome():
+        try:
+            return read_texts(path, {"7", "é", 'a"b'})
+        except InputError as error:
+            return str(error)
+
+    monkeypatch.setattr(skimming, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(skimming, "_CHARACTERS_FOR_AN_ID", 0)
+    rng, read = random.Random(block), 0
+    cells = ["7", " 7\u00a0", '"é"', '"a""b"', 'a"b', "", '"open', 'shut"', "7 words", "\0", *"12345689"]
+    for _ in range(150):
+        lines = ["\t".join(rng.choices(cells, k=rng.choice([1, 2, 2, 2, 2, 2]))) for _ in range(8)]
+        path = save("\n".join([rng.choice(["1\tx", "text\tid"]), *["0\t0"] * 20, *lines]))
+        monkeypatch.setattr(texts, "_HEADER_WITHIN_LINES", 1000)
+        line_by_line = outcome()
+        monkeypatch.setattr(texts, "_HEADER_WITHIN_LINES", 20)
+        assert outcome() == line_by_line
+        read += isinstance(line_by_line, dict) and bool(line_by_line)
+    assert read > 50
+
+
 def test_a_corpus_is_not_held_in_memory(save):
-    path = save("".join(f"{number}\t{'word ' * 200}\n" for number in range(5000)))
+    path = save("".join(f"{number}\t{'word ' * 200}\n" for number in range(50_000)))
     tracemalloc.start()
-    texts = read_texts(path, {"4999"})
+    found = read_texts(path, {"4999"})
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert list(texts) == ["4999"]
+    assert list(found) == ["4999"]
     assert peak < path.stat().st_size / 10
 
 
