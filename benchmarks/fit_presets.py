@@ -1,8 +1,10 @@
-"""Fit the `trec-dl` world to BM25's real lists, and `like-flan-t5-xl` to the paper's Table 1.
+"""Fit the `trec-dl` world and texts' lengths to BM25's real lists, and `like-flan-t5-xl` to the paper's Table 1.
 
     python -m benchmarks.fit_presets world|judge|check FOLDER
+    python -m benchmarks.fit_presets lengths FOLDER [OTHER_CANDIDATES ...]
 
-FOLDER holds dl19.run, dl19.qrels, dl20.run and dl20.qrels. Errors are reported on trials that the fit did not see.
+FOLDER holds dl19 and dl20 as .run and .qrels, and for `lengths` as .jsonl with texts. Errors are reported on trials
+and lists that the fit did not see.
 """
 
 import sys
@@ -15,8 +17,11 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from duelrank.api.settings import make_setting
+from duelrank.corpora.candidates import read_candidates
+from duelrank.corpora.tokens import WEIGHTS, estimate_tokens, tally
 from duelrank.experiments.framework.published import TABLE_1, TABLE_1_BUDGETS
 from duelrank.oracles.judges.presets import PRESETS, SyntheticJudge
+from duelrank.oracles.prompt import PASSAGE_CUT, QUERY_CUT
 from duelrank.sim.collection import Collection, load_world
 from duelrank.sim.engine import run_settings
 from duelrank.sim.tracing import trace
@@ -125,7 +130,35 @@ def report(name: str, judge: SyntheticJudge, real: list[Collection]) -> None:
     print("  RMS error:", ", ".join(f"{key} {np.sqrt(np.mean(value**2)):.2f}" for key, value in errors.items()))
 
 
-def main(what: str, folder: str) -> None:
+def fit_lengths(paths: list[Path]) -> None:
+    """The usual lengths from the first two files, and the estimator's weights from the first alone."""
+    from transformers import AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained("google/flan-t5-small")
+    lists = [read_candidates(path) for path in paths]
+    kinds = {
+        "passages": (PASSAGE_CUT, [[text for each in own for text in each.passages] for own in lists]),
+        "queries": (QUERY_CUT, [[each.query for each in own] for own in lists]),
+    }
+    for kind, (cut, texts) in kinds.items():
+        tokens = (tokenizer(own, add_special_tokens=False, verbose=False).input_ids for own in texts)
+        counts = [np.array(list(map(len, own))) for own in tokens]
+        logs = np.log(np.concatenate(counts[:2]))
+        print(f"{kind}: the log of the count has mean {logs.mean():.3f} and spread {logs.std():.3f}")
+        if kind == "passages":
+            spread = np.sqrt(counts[0])  # a count's error grows as its root
+            weights = np.linalg.lstsq(tally(texts[0]) / spread[:, None], counts[0] / spread)[0]
+            print("  weights:", dict(zip(WEIGHTS, weights.round(3).tolist(), strict=True)))
+        for path, estimated, real in zip(paths, map(estimate_tokens, texts), counts, strict=True):
+            whole, shown = (estimated.clip(max=most).sum() / real.clip(max=most).sum() - 1 for most in (None, cut))
+            each = np.mean(abs(estimated / real - 1))
+            print(f"  {path.name}: whole {whole:+.1%}, cut {shown:+.1%}, one text off by {each:.1%}")
+
+
+def main(what: str, folder: str, *others: str) -> None:
+    if what == "lengths":
+        fit_lengths([Path(folder, "dl19.jsonl"), Path(folder, "dl20.jsonl"), *map(Path, others)])
+        return
     real = [load_world(Path(folder, f"{name}.run"), Path(folder, f"{name}.qrels")) for name in ("dl19", "dl20")]
     if what == "world":
         fit_world(real)

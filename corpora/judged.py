@@ -9,6 +9,7 @@ from .candidates import listed, read_run_or_lists, with_texts
 from .columns import Source
 from .lists import CandidateList, Listed, as_run
 from .selves import own_rows
+from .tokens import estimate_tokens
 
 
 def read_judged_run(
@@ -53,7 +54,7 @@ def _with_lengths(lists: Sequence[CandidateList], others: list[Listed]) -> pd.Da
         passages, queries = np.full((2, len(run)), -1, np.int32)
         rows = run.groupby("query_id", sort=False).indices
         for each in (each for each in lists if each.doc_ids):
-            passages[rows[each.query_id][: len(each.passages)]] = [len(text) for text in each.passages]
-            queries[rows[each.query_id]] = len(each.query)
+            passages[rows[each.query_id][: len(each.passages)]] = estimate_tokens(each.passages)
+            queries[rows[each.query_id]] = estimate_tokens([each.query])
         run["passage_length"], run["query_length"] = passages, queries
     return run

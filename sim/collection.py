@@ -11,10 +11,12 @@ import pandas as pd
 
 from ..corpora.columns import Source, is_path
 from ..corpora.judged import read_judged_run
+from ..corpora.shipped import own_run
 from ..corpora.trec import read_qrels
-from ..native.buffers import Floats, Longs
+from ..native.buffers import Floats, Ints, Longs
 from ..native.kernels import address_of, kernel
 from ..native.structs import Struct, struct
+from ..oracles.prompt import PASSAGE_CUT, QUERY_CUT
 from ..support.errors import InputError
 from ..support.limits import MAX_RELEVANCE
 from .metrics import Query, dcg, find_top_k
@@ -27,6 +29,8 @@ class _Lists(Struct):
     relevance: Floats
     scores: Floats
     has_scores: bool
+    lengths: Ints  # empty without texts
+    query_tokens: Ints
     ideal_dcg: Floats
     kth_relevance: Floats  # NaN until the query's first trial
     above_kth: Longs
@@ -40,6 +44,8 @@ def _take_query(query: Query, lists: _Lists) -> None:
     query.relevance = query.gain = lists.relevance[start:]
     query.scores = lists.scores[start:][: query.n * lists.has_scores]
     query.ideal_dcg = lists.ideal_dcg[number]
+    if len(lists.lengths):
+        query.lengths, query.query_tokens = lists.lengths[start:], lists.query_tokens[number]
     if math.isnan(lists.kth_relevance[number]):
         find_top_k(query)
         lists.kth_relevance[number], lists.above_kth[number] = query.kth_relevance, query.above_kth
@@ -71,9 +77,9 @@ class Collection:
         self.doc_ids = lists["doc_id"]
         self.scores = lists["score"].to_numpy(float)
         self.has_scores = bool(run.attrs.get("has_scores", True) and np.isfinite(self.scores).all())
-        # In characters, or None without texts. Passages' go as `doc_ids` do, with -1 for a text that was not read.
+        # Uncut, in tokens; None without texts. Passages' go as `doc_ids` do, with -1 for a text that was not read.
         self.passage_lengths = self.query_lengths = None
-        if "passage_length" in lists:
+        if "passage_length" in lists and np.any(lists["passage_length"] >= 0):
             self.passage_lengths = lists["passage_length"].fillna(-1).to_numpy(np.int32)
             self.query_lengths = lists["query_length"].fillna(-1).to_numpy(np.int32)[self.starts[:-1]]
 
@@ -137,6 +143,17 @@ class Collection:
                 values[query_id] = dcg(gains, cutoff) / ideal if ideal else 0.0
         return pd.Series(values, dtype=float)
 
+    @functools.cached_property
+    def _shown_lengths(self) -> dict[str, np.ndarray]:
+        """As far as a prompt shows each text. One that was not read counts as the mean of the others."""
+        shown = {"lengths": np.zeros(0, np.int32), "query_tokens": np.zeros(0, np.int32)}
+        uncut = self.passage_lengths, self.query_lengths
+        for name, lengths, cut in zip(list(shown), uncut, (PASSAGE_CUT, QUERY_CUT), strict=True):
+            if lengths is not None:
+                lengths = lengths.clip(max=cut)
+                shown[name] = np.where(lengths < 0, round(lengths[lengths >= 0].mean()), lengths)
+        return shown
+
     def sampler(self, query: Query, errors: list[BaseException]) -> tuple[int, Struct]:
         return address_of(_take_query), _Lists(
             n=query.n,
@@ -144,6 +161,7 @@ class Collection:
             relevance=self.relevance,
             scores=self.scores,
             has_scores=self.has_scores,
+            **self._shown_lengths,
             ideal_dcg=self.ideal_dcg(query.cutoff),
             kth_relevance=np.full(self.query_count, np.nan),
             above_kth=np.zeros(self.query_count, np.int64),
@@ -161,9 +179,10 @@ def load_world(
     """A run, or candidates with text, and their qrels, for `simulate(world=...)`. `left_out` says what does not count.
 
     Where there are texts, in the candidates or in `corpus` and `queries_file` as `read_candidates` takes them, the
-    world keeps their lengths: those of each query's first `depth` candidates.
+    world's prompts cost what their lengths say: those of each query's first `depth` candidates.
     """
     name = name or (Path(run).name if is_path(run) else "the run")
+    run = own_run(run) or run
     judged = read_qrels(qrels)
     frame, selves = read_judged_run(run, judged, corpus, queries_file, depth, name)
     world = Collection(frame, judged, name, selves)

@@ -325,8 +325,8 @@ def test_qrels_that_share_queries_but_no_document_are_refused():
 def test_a_world_keeps_the_lengths_of_its_texts(save):
     qrels = {"9": {"5": 1}, "10": {"5": 1}}
     for world in (duelrank.load_world(save(RECORDS), qrels), duelrank.load_world(NESTED, qrels, TEXTS, QUERIES)):
-        assert dict(zip(world.doc_ids, world.passage_lengths, strict=True)) == {"007": 9, "5": 3}
-        assert world.query_lengths.tolist() == [3, 3] and world.only(["9"]).passage_lengths.tolist() == [9, 3]
+        assert dict(zip(world.doc_ids, world.passage_lengths, strict=True)) == {"007": 3, "5": 1}
+        assert world.query_lengths.tolist() == [1, 1] and world.only(["9"]).passage_lengths.tolist() == [3, 1]
     shallow = duelrank.load_world(NESTED, {"9": {"5": 1}}, {"007": "x"}, {"9": "why"}, depth=1)
     assert shallow.passage_lengths.tolist() == [1, -1] and shallow.unjudged_queries == 1
     assert duelrank.load_world(NESTED, qrels).passage_lengths is None
