@@ -1,9 +1,16 @@
 """From the names of a judge and a world to a setting that the simulator can run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
+from os.path import exists, expanduser
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from ..corpora.scores import has_ids
+from ..corpora.shipped import RECORDINGS
+from ..corpora.shipped import own_run as own_run
 from ..oracles.judges.function import one_at_a_time
 from ..oracles.judges.judge import Judge
 from ..oracles.judges.presets import PRESETS, SyntheticJudge
@@ -11,12 +18,14 @@ from ..oracles.judges.recorded import Recorded
 from ..oracles.judges.uniform import UniformJudge
 from ..plugins.declaring import find
 from ..plugins.samplers import OwnJudge, OwnWorld
+from ..sim.answers import USUAL_N, Answers
 from ..sim.calibration.fit import load_fit
 from ..sim.setting import PAPER_BUDGETS, Setting, setting_for
 from ..sim.worlds import WORLDS, World
 from ..support.specs import Option, known, parse_options, split_spec
 from ..support.user_files import names_plugin
-from .plans import resolve_plan
+from .answers import load_judge
+from .plans import resolve_algorithm, resolve_plan
 
 
 def make_setting(
@@ -37,6 +46,13 @@ def make_setting(
     return setting_for(plan, resolve_judge(judge), resolve_world(world), **sizes)
 
 
+def covered(judge: Judge, world: World, n: int | None, algorithms: Iterable[Any] = ()) -> tuple[World, int]:
+    """As much of the world as the judge has answers for, and n or its default. No `algorithms` means pairwise ones."""
+    if not isinstance(judge, Answers):
+        return world, USUAL_N if n is None else n
+    return judge.cover(world, n, [resolve_algorithm(spec) for spec in algorithms] or [None])
+
+
 def resolve_world(world: Any) -> World:
     if isinstance(world, World):
         return world
@@ -48,13 +64,15 @@ def resolve_world(world: Any) -> World:
 
 
 def resolve_judge(judge: Any) -> Judge:
-    """A judge from a spec, a fit or its file, a mapping of parameters, a matrix or a function of (first, second)."""
+    """From a spec, a fit, real answers, a file of either, parameters, a matrix or a function of (first, second)."""
     if names_plugin(judge):
         return OwnJudge(find("judge", judge))
     if isinstance(judge, str | PathLike):
         return _named(*split_spec(fspath(judge)))
     if isinstance(judge, Judge):
         return judge
+    if isinstance(judge, pd.DataFrame) and has_ids(judge):
+        return load_judge(judge)
     if hasattr(judge, "as_judge"):  # a fit
         return judge.as_judge()
     parameters = getattr(judge, "parameters", judge)
@@ -66,6 +84,9 @@ def resolve_judge(judge: Any) -> Judge:
 def _named(name: str, given: dict[str, str]) -> Judge:
     if name.lower().endswith(".json"):
         return load_fit(name).as_judge(given)
-    if known("judge", name, [*PRESETS, "uniform"]) == "uniform":
+    names = [*PRESETS, "uniform", *RECORDINGS]
+    if name in RECORDINGS or (name not in names and (Path(name).suffix or exists(expanduser(name)))):
+        return load_judge(name, **given)
+    if known("judge", name, names) == "uniform":
         return UniformJudge(**parse_options(name, given, {"p": Option(0.8, 0, 1), "frozen": Option(False)}))
     return PRESETS[name].replace(**given)
