@@ -164,8 +164,8 @@ def test_the_command_reads_a_file_or_a_store(sample, tmp_path, capsys):
     with Store(tmp_path / "store.sqlite") as store:
         judge = store.register({"model": "made up"}, has_margins=True)
         rows = [(tuple(row[:3]), repr(row[:3]).encode(), row[3]) for row in table.itertuples(index=False)]
-        store.put(judge, {(prompt, 0): Answer(margin, 1) for _, prompt, margin in rows})
-        store.name(judge, [row[:2] for row in rows])
+        store.put(judge, {(prompt, 0): Answer((margin, 0), 1) for _, prompt, margin in rows})
+        store.put(judge, {}, [row[:2] for row in rows])
     assert run(["calibrate", str(tmp_path / "judgements.tsv"), "--out", str(tmp_path / "out")]) == 0
     assert "flip rate" in capsys.readouterr().out and (tmp_path / "out" / "calibration.png").exists()
     from_store = ["calibrate", str(tmp_path / "store.sqlite"), "--out", str(tmp_path / "fit.json")]

@@ -46,7 +46,7 @@ class MatrixJudge(TextJudge):
 
     def answer(self, prompts):
         self.batches.append([tuple(int(text.split()[1]) for text in prompt) for prompt in prompts])
-        yield {at: Answer(self.matrices[numbers], 10) for at, numbers in enumerate(self.batches[-1])}
+        yield {at: Answer((self.matrices[numbers], 0), 10) for at, numbers in enumerate(self.batches[-1])}
 
 
 def make_lists(queries):

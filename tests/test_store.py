@@ -24,7 +24,7 @@ from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.judgements import read_judgements, read_prompts
 from duelrank.oracles.llm import function
 from duelrank.oracles.llm.judge import Answer, Unanswered
-from duelrank.oracles.llm.judgement import Scores, digest
+from duelrank.oracles.llm.judgement import digest
 from duelrank.oracles.llm.prompts import Prompt
 from duelrank.oracles.llm.replay import load_judgements
 from duelrank.oracles.llm.store import Store, is_store
@@ -112,7 +112,7 @@ def test_the_one_file_holds_all_that_a_killed_process_committed():
         from duelrank.oracles.llm.store import Store
         store = Store("s.sqlite")
         for number in range(20):
-            store.put(store.register({}, True), {(b"prompt", number): Answer(1, 1)})
+            store.put(store.register({}, True), {(b"prompt", number): Answer((1, 0), 1)})
         os.kill(os.getpid(), signal.SIGKILL)"""
     assert subprocess.run([sys.executable, "-P", "-c", script], timeout=120).returncode == -signal.SIGKILL
     assert sql(shutil.copy("s.sqlite", "copy.sqlite"), "SELECT count(*) FROM judgements") == [(20,)]
@@ -155,7 +155,7 @@ def test_threads_pay_once_for_a_prompt():
                     together.wait(30)
                 finally:
                     held.set()
-            yield {at: Answer(1.0, 1) for at in range(len(prompts))}
+            yield {at: Answer((1, 0), 1) for at in range(len(prompts))}
             self.batches.append(prompts)
 
     def rerank(_):
@@ -172,7 +172,7 @@ class Renamed(MatrixJudge):
     """Its answers are its predecessor's, except where passage 0 comes first."""
 
     def unlike(self, identity, prompt):
-        return "a shorter cut" if prompt.first == "passage 0" else None
+        return "a shorter cut" if prompt.passages[0] == "passage 0" else None
 
 
 def test_answers_under_another_identity_are_reused_and_the_rest_explained_before_paying():
@@ -211,7 +211,7 @@ def test_export_takes_steps_in_proportion_to_the_rows():
     def steps(rows):
         with Store() as store:
             judge, names = store.register({}, True), [("q", f"a{row}", "b") for row in range(rows)]
-            store.put(judge, {(digest(each), 0): Answer(1, 1) for each in names}, [(n, digest(n)) for n in names])
+            store.put(judge, {(digest(each), 0): Answer((1, 0), 1) for each in names}, [(n, digest(n)) for n in names])
             counted = []
             store._db.set_progress_handler(lambda: counted.append(1), 100)
             assert len(store.judgements()) == rows
@@ -227,7 +227,7 @@ def test_prompts_of_any_size_are_stored_exported_and_replayed(name, has_margins)
         [[-0.25], [2, 1], [0.1, float("-inf"), 3], [1, 2, 3, 4]] if has_margins else [[-1], [1, 0], [0, 0, 1], [0] * 4]
     )
     shown = [("a",), ("a", "b"), ("a", "b", 'c, "é"'), ("a", "b", "007", "=d"), ("a", "b", "d")]
-    replies = [*(Scores(each, 5) for each in scores), Unanswered("filtered")]
+    replies = [*(Answer(each, 5) for each in scores), Unanswered("filtered")]
     names = [("q", *each) for each in shown]
     with Store("s.sqlite") as store:
         keys = [(digest(each), 0) for each in names]

@@ -21,13 +21,6 @@ class Request(NamedTuple):
     replicate: int = 0
 
 
-class Scores(NamedTuple):
-    """The answer to a prompt of any size. A verdict alone is 1 for the winner and 0 for the rest; for one, 1 or -1."""
-
-    scores: Sequence[float]
-    tokens: int
-
-
 class Judgement(NamedTuple):
     """It has a `margin` for a pair, `scores` as JSON for another prompt, or else the reason that it is `unanswered`."""
 
@@ -38,12 +31,10 @@ class Judgement(NamedTuple):
     unanswered: str | None = None
 
 
-def as_judgement(reply: Answer | Scores | Unanswered, time: float) -> Judgement:
+def as_judgement(reply: Answer | Unanswered, time: float) -> Judgement:
     if isinstance(reply, Unanswered):
         reason = " ".join(reply.reason.encode(errors="replace").decode().split())
         return Judgement(None, 0, time, unanswered=reason or "no reason given")
-    if isinstance(reply, Answer):
-        return Judgement(float(reply.margin), reply.tokens, time)
     scores = [float(score) for score in reply.scores]
     if len(scores) == 2:
         return Judgement(0.0 if scores[0] == scores[1] else scores[0] - scores[1], reply.tokens, time)

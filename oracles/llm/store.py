@@ -19,7 +19,7 @@ from ...support.errors import InputError
 from .claims import claim
 from .concealing import without_secrets
 from .judge import Answer, Unanswered
-from .judgement import Judgement, Key, Names, Scores, as_judgement, name_cells, table_of_cells
+from .judgement import Judgement, Key, Names, as_judgement, name_cells, table_of_cells
 from .schema import format_of, upgrade, view_as_current
 
 BUSY_SECONDS = 60
@@ -99,7 +99,7 @@ class Store:
     def put(
         self,
         judge: int,
-        replies: Mapping[Key, Answer | Scores | Unanswered | Judgement],
+        replies: Mapping[Key, Answer | Unanswered | Judgement],
         names: Iterable[tuple[Names, bytes]] = (),
     ) -> None:
         """Commit replies, and the ids that prompts go by. An answer, once kept, is never replaced."""
@@ -116,10 +116,6 @@ class Store:
                 "INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?, ?, ?)",
                 [(judge, *name_cells(each), prompt) for each, prompt in names],
             )
-
-    def name(self, judge: int, prompts: Iterable[tuple[Names, bytes]]) -> None:
-        """Note the ids that prompts go by, for export."""
-        self.put(judge, {}, prompts)
 
     def pairs_asked(self, judge: int, query_id: str, limit: int) -> list[tuple[str, str]]:
         query = "SELECT first, second FROM names WHERE judge = ? AND query_id = ? AND shown = '' LIMIT ?"
