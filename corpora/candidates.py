@@ -8,8 +8,7 @@ import pandas as pd
 from ..support.errors import InputError
 from . import datasets
 from .columns import Source, is_path, name_of, read_columns, settled
-from .lists import CandidateList as CandidateList
-from .lists import Listed, as_run, holds_lists, read_lists
+from .lists import CandidateList, Listed, as_run, holds_lists, read_lists
 from .opening import files_in, plain_name
 from .records import BODIES, TITLES
 from .selves import is_the_query, own_rows
@@ -94,7 +93,7 @@ def with_texts(
 ) -> list[CandidateList]:
     """Passages come from the corpus if there is one, and otherwise from the lists."""
     queries = _query_texts(lists, corpus, queries_file)  # before the long read of the corpus
-    documents = None
+    documents, corpus_name = None, None if corpus is None else name_of(corpus, "the corpus")
     if corpus is not None:
         reach = depth and depth + 1  # a query's own document may go
         wanted = {doc_id for each in lists for doc_id in each.doc_ids[:reach]}
@@ -104,22 +103,18 @@ def with_texts(
         def passage(place: int) -> str | None:
             return each.passage(place) if documents is None else documents.get(each.doc_ids[place])
 
-        query, own = queries[each.query_id], _own_place(each)
-        own = own if own is not None and is_the_query(query, passage(own) or "") else None
-        found, places = _without(each, own, depth)
-        passages = []
-        for place in places:
+        def required(place: int) -> str:
             if (text := passage(place)) is None:
-                where = each.where if corpus is None else name_of(corpus, "the corpus")
-                raise InputError(
-                    f"{where}: no text for document {each.doc_ids[place]}, a candidate of query {each.query_id}"
-                )
-            passages.append(text)
-        return replace(found, query=query, passages=passages)
+                cause = f"no text for document {each.doc_ids[place]}, a candidate of query {each.query_id}"
+                raise InputError(f"{corpus_name or each.where}: {cause}")
+            return text
+
+        query, own = queries[each.query_id], each.own_place
+        return each.filled(query, required, depth, own is not None and is_the_query(query, passage(own) or ""))
 
     candidates = [filled(each) for each in lists]
     if {text for each in candidates for text in each.passages} == {""}:
-        raise InputError(f"{lists[0].where if corpus is None else name_of(corpus, 'the corpus')}: every text is empty")
+        raise InputError(f"{corpus_name or lists[0].where}: every text is empty")
     return candidates
 
 
@@ -156,27 +151,14 @@ def _without_texts(
     lists: list[Listed], corpus: Source | None, queries_file: Source | None, depth: int | None
 ) -> list[CandidateList]:
     """The same candidates as with texts, which are consulted only about a document that has its query's id."""
-    suspects = [(each, place) for each in lists if (place := _own_place(each)) is not None]
+    suspects = [(each, place) for each in lists if (place := each.own_place) is not None]
     if suspects and (corpus is not None or all(each.query_text() and each.passage(at) for each, at in suspects)):
         checked = with_texts([each for each, _ in suspects], corpus, queries_file, 1)
         selves = {each.query_id for each in checked if each.retrieved_itself}
     else:
         run = as_run(lists if suspects else [])
         selves = set(run["query_id"][own_rows(run)])
-    candidates = []
-    for each in lists:
-        found, places = _without(each, _own_place(each) if each.query_id in selves else None, depth)
-        candidates.append(replace(found, query=each.query_text(), passages=[each.passage(at) or "" for at in places]))
-    return candidates
-
-
-def _own_place(each: Listed) -> int | None:
-    return each.doc_ids.index(each.query_id) if each.query_id in each.doc_ids else None
-
-
-def _without(each: Listed, own: int | None, depth: int | None) -> tuple[CandidateList, list[int]]:
-    """The list without texts and without the candidate at `own`, and where its first `depth` candidates stood."""
-    places = [place for place in range(len(each.doc_ids)) if place != own]
-    scores = each.scores and [each.scores[place] for place in places]
-    doc_ids = [each.doc_ids[place] for place in places]
-    return CandidateList(each.query_id, "", doc_ids, [], scores, own is not None), places[:depth]
+    return [
+        each.filled(each.query_text(), lambda at, each=each: each.passage(at) or "", depth, each.query_id in selves)
+        for each in lists
+    ]

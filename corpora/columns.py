@@ -1,6 +1,6 @@
 """The one reader of runs, qrels and judgements: the columns of a table, with the place that each row came from."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,10 +12,7 @@ import pyarrow as pa
 
 from ..support.errors import InputError
 from .delimited import delimited_table
-from .formats import DOC_ID as DOC_ID
-from .formats import QUERY_ID as QUERY_ID
-from .formats import Format as Format
-from .formats import pc as pc
+from .formats import Format
 from .frames import frame_table, parquet_table, records_table
 from .opening import files_in, suffix
 from .text import holds_json, json_records
@@ -47,6 +44,11 @@ class Columns:
             other, other_line = self._place(also)
             cause += f" (also on {other_line}{'' if other is shard else f' of {other.name}'})"
         return InputError(f"{shard.name}, {line}: {cause}")
+
+    def refuse(self, bad: Any, cause: str | Callable[[int], str]) -> None:
+        """Stop at the first row that is `bad`."""
+        if (rows := np.flatnonzero(bad)).size:
+            raise self.error(rows[0], cause if isinstance(cause, str) else cause(int(rows[0])))
 
     def _place(self, row: int | np.integer) -> tuple[_Shard, str]:
         ends = np.cumsum([len(shard.table) for shard in self.shards])

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
 
 from ..support.errors import InputError
-from .formats import Format, as_numbers, bare, pc
+from .formats import Format, bare, pc
 from .opening import open_text
 from .text import csv_rows, line_error, opens_quote, unquoted
 
@@ -141,11 +141,9 @@ def _split(path: str | Path, lines: Iterator[str], layout: _Layout, line: int) -
         return
     for text in lines:
         cells = _cells(text, "\t")
-        if not any(map(opens_quote, cells[-1:] if len(cells) == layout.width else cells)):
-            yield line, cells
-        else:
+        if any(map(opens_quote, cells[-1:] if len(cells) == layout.width else cells)):
             line, cells = next(csv_rows(path, chain([text], lines), "\t", line))
-            yield line, cells
+        yield line, cells
         line += 1
 
 
@@ -155,24 +153,11 @@ def _select(path: str | Path, rows: pa.ListArray, lines: np.ndarray, layout: _La
     fewest = layout.width if layout.separator == BLANKS else 0  # elsewhere the last cells may be empty
     if (wrong := np.flatnonzero((widths < fewest) | (widths > layout.width))).size:
         raise line_error(path, lines[wrong[0]], f"expected {layout.width} columns, found {widths[wrong[0]]}")
-    columns: dict[str, Any] = {"line": lines}
+    columns = {}
     for name, position in layout.positions.items():
         if layout.separator == BLANKS:
-            cells = pc.take(rows.values, bounds[:-1] + position, boundscheck=False)
+            columns[name] = pc.take(rows.values, bounds[:-1] + position, boundscheck=False)
         else:
             cells = rows.values.take(pa.array(bounds[:-1] + position, mask=widths <= position))
-            cells = pc.utf8_trim_whitespace(cells.fill_null(""))
-            if name not in form.optional and (empty := pc.index(cells, "").as_py()) >= 0:
-                raise line_error(path, lines[empty], f"{name} is missing")
-        columns[name] = cells
-        if name in form.numeric:  # spreadsheets save with semicolons where the comma is the decimal mark
-            columns[name] = as_numbers(cells, layout.separator == ";", often_whole=name in form.hints)
-            _refuse_numbers(path, name, form.bad_numbers(name, columns[name], cells), cells, lines)
-    return pa.table(columns)
-
-
-def _refuse_numbers(path: str | Path, name: str, are_bad: np.ndarray, cells: pa.Array, lines: np.ndarray) -> None:
-    if (bad := np.flatnonzero(are_bad)).size:
-        cell = cells[bad[0]].as_py()
-        advice = " (write a decimal point, and no commas)" if "," in cell else ""
-        raise line_error(path, lines[bad[0]], f"{name} {cell[:40]!r} is not a finite number{advice}")
+            columns[name] = pc.utf8_trim_whitespace(cells.fill_null(""))
+    return form.checked(path, columns, lines, layout.separator)

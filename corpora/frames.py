@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ..support.errors import InputError
-from .formats import Format, as_numbers, pc
+from .formats import Format
 from .opening import open_bytes
 from .text import as_id
 
@@ -21,7 +21,7 @@ def parquet_table(path: str | Path, form: Format) -> pa.Table:
         names = parquet.schema_arrow.names
         wanted = {column: names[at] for column, at in _positions(path, names, form).items()}
         table = parquet.read(list(set(wanted.values())))
-    return _checked(path, {column: table[name].combine_chunks() for column, name in wanted.items()}, form)
+    return form.checked(path, {column: table[name].combine_chunks() for column, name in wanted.items()})
 
 
 def parquet_records(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -40,7 +40,7 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
 def frame_table(where: str | Path, frame: pd.DataFrame, form: Format) -> pa.Table:
     frame = with_index(frame)
     positions = _positions(where, list(frame.columns), form)
-    return _checked(where, {column: _as_arrow(frame.iloc[:, at]) for column, at in positions.items()}, form)
+    return form.checked(where, {column: _as_arrow(frame.iloc[:, at]) for column, at in positions.items()})
 
 
 def records_table(where: str | Path, records: Sequence[Mapping[Any, Any]], form: Format) -> pa.Table:
@@ -95,33 +95,3 @@ def _as_arrow(column: pd.Series) -> pa.Array:
 def _spelled(cell: Any) -> str:
     is_whole = isinstance(cell, bool) or (isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53)
     return str(int(cell) if is_whole else cell)
-
-
-def _checked(where: str | Path, columns: dict[str, pa.Array], form: Format) -> pa.Table:
-    def check(name: str, bad: Any, cause: str) -> None:
-        if (name in form.numeric or name not in form.optional) and (rows := np.flatnonzero(bad)).size:
-            cell = columns[name][rows[0]].as_py()
-            cause = "is missing" if cell in (None, "") else f"{cell!r:.40} {cause}"
-            ids = [f"{key} {table[key][rows[0]]}" for key in ("query_id", "doc_id") if key in table and key != name]
-            raise InputError(f"{where}, row {rows[0] + 1}: {name} {cause}" + (f" ({', '.join(ids)})" if ids else ""))
-
-    table: dict[str, Any] = {"line": np.arange(1, len(next(iter(columns.values()))) + 1, dtype=np.uint32)}
-    for name, cells in columns.items():
-        if pa.types.is_nested(cells.type):
-            raise InputError(f"{where}: expected one {name} in each row, found {cells[0].as_py()!r:.40}")
-        if pa.types.is_dictionary(cells.type):
-            cells = cells.dictionary_decode()
-        if name in form.numeric:
-            is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
-            is_number |= pa.types.is_boolean(cells.type)
-            table[name] = as_numbers(cells.cast(pa.float64() if is_number else pa.string(), safe=False))
-            check(name, form.bad_numbers(name, table[name], cells), "is not a finite number")
-            continue
-        if pa.types.is_floating(cells.type):  # what pandas makes of whole numbers beside a gap
-            values = cells.to_numpy(zero_copy_only=False)
-            inexact = ~(abs(values) * np.finfo(values.dtype).eps < 2) | (values != np.round(values))
-            check(name, inexact, "is no id: keep ids as text")
-            cells = cells if inexact.any() else cells.cast(pa.int64())
-        table[name] = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
-        check(name, pc.equal(table[name], ""), "is missing")
-    return pa.table(table)

@@ -25,7 +25,11 @@ def read_judged_run(
         return _with_lengths(source, []), 0  # whoever read them left those out
     found = read_run_or_lists(source)
     if corpus is None and (isinstance(found, pd.DataFrame) or not _have_texts(found, depth)):
-        return _without_selves(found if isinstance(found, pd.DataFrame) else as_run(found), qrels)
+        run = found if isinstance(found, pd.DataFrame) else as_run(found)
+        if (own := own_rows(run, qrels)).any():
+            run = run.loc[~own].reset_index(drop=True)
+            run["rank"] = run.groupby("query_id", sort=False).cumcount() + 1
+        return run, int(own.sum())
     lists = listed(found, name) if isinstance(found, pd.DataFrame) else found
     query_ids = set(qrels["query_id"].unique())
     judged = [each for each in lists if each.query_id in query_ids]
@@ -39,13 +43,6 @@ def _have_texts(lists: list[Listed], depth: int | None) -> bool:
         each.query_text() and all(each.passage(place) is not None for place in range(len(each.doc_ids[:depth])))
         for each in lists
     )
-
-
-def _without_selves(run: pd.DataFrame, qrels: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    if (own := own_rows(run, qrels)).any():
-        run = run.loc[~own].reset_index(drop=True)
-        run["rank"] = run.groupby("query_id", sort=False).cumcount() + 1
-    return run, int(own.sum())
 
 
 def _with_lengths(lists: Sequence[CandidateList], others: list[Listed]) -> pd.DataFrame:

@@ -76,15 +76,19 @@ def read_prompts(source: Source) -> pd.DataFrame:
     frame = _texts(columns)
     is_pair, answered = frame["shown"].eq("").to_numpy(), frame["unanswered"].eq("").to_numpy()
     for name in ("query_id", "first", "second"):
-        _refuse(columns, frame[name].eq("") & (is_pair | (name == "query_id")), f"{name} is missing")
-    if (same := np.flatnonzero(is_pair & frame["first"].eq(frame["second"]))).size:
-        raise columns.error(same[0], f"document {frame['first'][same[0]]} is compared with itself")
+        columns.refuse(frame[name].eq("") & (is_pair | (name == "query_id")), f"{name} is missing")
+    same = is_pair & frame["first"].eq(frame["second"])
+    columns.refuse(same, lambda row: f"document {frame['first'][row]} is compared with itself")
     if "weight" in present:
         weights = np.nan_to_num(table["weight"].to_numpy(), nan=1)
-        _refuse(columns, weights != weights[0], "the weights differ: write one row for each judgement")
+        columns.refuse(weights != weights[0], "the weights differ: write one row for each judgement")
 
     has_margins = "margin" in present or "winner" not in present
-    margins = (_margins if has_margins else _verdicts)(columns, frame, is_pair & answered)
+    if has_margins:
+        margins = table["margin"].to_numpy() if "margin" in present else np.nan
+        columns.refuse(is_pair & answered & np.isnan(margins), "margin is missing")
+    else:
+        margins = _verdicts(columns, frame, is_pair & answered)
     frame.insert(3, "margin", np.where(is_pair & answered, margins, np.nan))
     if "time" in present and pc.any(pc.not_equal(table["time"], "")).as_py():
         frame.insert(4, "time", _seconds(columns))
@@ -140,32 +144,20 @@ def _texts(columns: Columns) -> Any:
     return frame
 
 
-def _refuse(columns: Columns, bad: Any, cause: str) -> None:
-    if (rows := np.flatnonzero(bad)).size:
-        raise columns.error(rows[0], cause)
-
-
-def _margins(columns: Columns, frame: pd.DataFrame, needed: np.ndarray) -> np.ndarray:
-    table = columns.table
-    margins = table["margin"].to_numpy() if "margin" in table.column_names else np.full(len(frame), np.nan)
-    _refuse(columns, needed & np.isnan(margins), "margin is missing")
-    return margins
-
-
 def _verdicts(columns: Columns, frame: pd.DataFrame, needed: np.ndarray) -> np.ndarray:
     """A winner is named by its side, or by its id."""
     winners: Any = frame["winner"]
-    _refuse(columns, needed & winners.eq(""), "winner is missing")
+    columns.refuse(needed & winners.eq(""), "winner is missing")
     by_side = winners.map({word: VERDICTS.get(bare(word), np.nan) for word in winners.unique()}).to_numpy(float)
     by_id = np.select([winners == frame["first"], winners == frame["second"]], [1.0, -1.0], np.nan)
-    if (bad := np.flatnonzero(needed & np.isnan(by_side) & np.isnan(by_id))).size:
-        raise columns.error(bad[0], f"winner {winners[bad[0]][:40]!r} is not one of first, second, tie or the two ids")
+    unread = needed & np.isnan(by_side) & np.isnan(by_id)
+    columns.refuse(unread, lambda row: f"winner {winners[row][:40]!r} is not one of first, second, tie or the two ids")
     # One reading must fit the whole file, since an id may be "b".
     readings = [margins for margins in (by_side, by_id) if not np.isnan(margins[needed & (by_side != 0)]).any()]
     if len(readings) == 1:
         return np.where(np.isnan(readings[0]), 0, readings[0])
     unclear = abs(by_side - by_id) > 0 if readings else np.isnan(by_side)
-    _refuse(columns, needed & unclear, "winners are named both by side and by id: write first, second or tie")
+    columns.refuse(needed & unclear, "winners are named both by side and by id: write first, second or tie")
     return by_side
 
 
@@ -221,7 +213,6 @@ def _seconds(columns: Columns) -> np.ndarray:
     if np.isnan(seconds[0]):
         stamps = pd.to_datetime(cells.to_pandas(), format="ISO8601", utc=True, errors="coerce")
         seconds = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(float)
-    if (bad := np.flatnonzero(~np.isfinite(seconds))).size:
-        cause = "write all times as seconds, or all as dates like 2026-01-31T09:30:00Z"
-        raise columns.error(bad[0], f"cannot read the time {cells[bad[0]].as_py()[:40]!r}: {cause}")
+    advice = "write all times as seconds, or all as dates like 2026-01-31T09:30:00Z"
+    columns.refuse(~np.isfinite(seconds), lambda row: f"cannot read the time {cells[row].as_py()[:40]!r}: {advice}")
     return seconds

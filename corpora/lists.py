@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -17,7 +17,7 @@ from .formats import DISTANCE, QUERY_ID, RANK, SCORE, bare
 from .frames import parquet_records, with_index
 from .opening import files_in, open_text, suffix
 from .ordering import contradiction, settle, trec_order
-from .records import Record, doc_id_of, id_keys, query_id_of, refuse_lost_ids, text_of
+from .records import Record, id_keys, id_of, refuse_lost_ids, text_of
 from .text import as_id, holds_json, json_records
 
 _HITS = ("hits", "candidates", "passages", "documents", "docs", "ctxs", "contexts", "results")
@@ -53,6 +53,18 @@ class Listed:
 
     def passage(self, place: int) -> str | None:
         return text_of(self.hits[place], f"{self.where}, document {self.doc_ids[place]}") if self.hits else None
+
+    @property
+    def own_place(self) -> int | None:
+        """Of the candidate that has the query's id."""
+        return self.doc_ids.index(self.query_id) if self.query_id in self.doc_ids else None
+
+    def filled(self, query: str, passage: Callable[[int], str], depth: int | None, is_self: bool) -> CandidateList:
+        """With texts to that depth, and without the query's own document if `is_self`."""
+        own = self.own_place if is_self else None
+        places = [place for place in range(len(self.doc_ids)) if place != own]
+        doc_ids, scores = [self.doc_ids[at] for at in places], self.scores and [self.scores[at] for at in places]
+        return CandidateList(self.query_id, query, doc_ids, list(map(passage, places[:depth])), scores, is_self)
 
 
 def holds_lists(source: Source) -> bool:
@@ -138,19 +150,15 @@ def _query_id(about: Record, hits: list[Record], where: str) -> str | None:
         as_id(holder[key], "the query's id", where)
         for holder in holders
         for key in id_keys(tuple(holder), True)[0][:1]
-        if holder[key] is not None and _names_a_query(key)
+        if holder[key] is not None and bare(key) in QUERY_ID[:-2]
     }
     if len(named) > 1:
         raise InputError(f"{where}: one list holds the queries {' and '.join(sorted(named)[:2])}")
-    return named.pop() if named else query_id_of(holders[1], where) or query_id_of(about, where)
-
-
-def _names_a_query(key: Any) -> bool:
-    return bare(key) in QUERY_ID[:-2]
+    return named.pop() if named else id_of(holders[1], where, of_query=True) or id_of(about, where, of_query=True)
 
 
 def _in_order(where: str, query_id: str, query: Any, hits: list[Record]) -> Listed:
-    names = [doc_id_of(hit, where) for hit in hits]
+    names = [id_of(hit, where) for hit in hits]
     if not any(names):
         refuse_lost_ids(hits, where, of_query=False)
         names = [str(number) for number in range(1, len(hits) + 1)]

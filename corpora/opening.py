@@ -7,8 +7,8 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TextIO
@@ -52,16 +52,12 @@ def files_in(path: str | Path) -> list[str | Path]:
     with _explained(path):
         if place.is_dir():
             names = [file.relative_to(place) for file in place.rglob("*") if file.is_file()]
-        elif place.suffix.lower() == ".zip":
-            with zipfile.ZipFile(place) as archive:
-                names = [Path(member.filename) for member in archive.infolist() if not member.is_dir()]
         else:
-            with tarfile.open(place) as archive:
-                names = [Path(member.name) for member in archive if member.isfile()]
+            names = [name for name, _ in _members(place)]
     names = [name for name in names if not any(part.lower().startswith(_NOT_DATA) for part in name.parts)]
     if not names:
         raise InputError(f"{path} holds no files")
-    return [Path(path, *name.parts[bool(name.anchor) :]) for name in sorted(names)]
+    return [Path(path, name) for name in sorted(names)]
 
 
 @contextmanager
@@ -70,7 +66,11 @@ def open_bytes(path: str | Path) -> Iterator[IO[bytes]]:
     place = Path(path).expanduser()
     archive = next((up for up in place.parents if up.name.lower().endswith(_ARCHIVES) and up.is_file()), None)
     with _explained(path), ExitStack() as stack:
-        file = stack.enter_context(_open_member(archive, place.relative_to(archive)) if archive else place.open("rb"))
+        members = stack.enter_context(closing(_members(archive))) if archive else [(place, partial(place.open, "rb"))]
+        name = place.relative_to(archive) if archive else place
+        if not (opener := next((opener for member, opener in members if member == name), None)):
+            raise InputError(f"{archive} holds no file {name}")
+        file = stack.enter_context(opener())
         decompress = _DECOMPRESSORS.get(place.suffix.lower())
         yield stack.enter_context(decompress(file)) if decompress else file
 
@@ -82,21 +82,15 @@ def open_text(path: str | Path) -> Iterator[TextIO]:
         yield file
 
 
-@contextmanager
-def _open_member(archive: Path, name: Path) -> Iterator[IO[bytes]]:
+def _members(archive: Path) -> Generator[tuple[Path, Callable[[], Any]]]:
+    """Each file's name, and a function that opens it."""
     if archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
-            if name.as_posix() in zipped.namelist():
-                with zipped.open(name.as_posix()) as file:
-                    yield file
-                return
+            files = (member for member in zipped.infolist() if not member.is_dir())
+            yield from ((Path(file.filename.lstrip("/")), partial(zipped.open, file)) for file in files)
     else:
         with tarfile.open(archive) as tar:
-            for member in tar:
-                if Path(member.name.lstrip("/")) == name and member.isfile() and (file := tar.extractfile(member)):
-                    yield file
-                    return
-    raise InputError(f"{archive} holds no file {name}")
+            yield from ((Path(file.name.lstrip("/")), partial(tar.extractfile, file)) for file in tar if file.isfile())
 
 
 @contextmanager

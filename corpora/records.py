@@ -33,14 +33,6 @@ _ABOUT_A_QUERY = {
 _NAMED_LIKE_AN_ID = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid|identifier|key|no|num|number))$|[a-z](Id|ID)$|^pmid$")
 
 
-def doc_id_of(record: Record, where: str) -> str | None:
-    return _id_of(record, where, of_query=False)
-
-
-def query_id_of(record: Record, where: str) -> str | None:
-    return _id_of(record, where, of_query=True)
-
-
 def text_of(record: Any, where: str = "the record", of_query: bool = False) -> str | None:
     """The title and every other text of the record, joined as BEIR joins title and text; None if it has no text."""
     if not isinstance(record, Mapping):
@@ -97,20 +89,23 @@ def id_keys(keys: tuple[Any, ...], of_query: bool) -> tuple[list[Any], list[Any]
     )
 
 
-def _id_of(record: Record, where: str, of_query: bool) -> str | None:
+def id_of(record: Record, where: str, of_query: bool = False) -> str | None:
     what = "the query's id" if of_query else "the document's id"
     for key in id_keys(tuple(record), of_query)[0]:
         if record[key] is not None:
             return as_id(record[key], what, where)
     inner = (value for key, value in record.items() if isinstance(value, Mapping) and (of_query or key != "query"))
     for value in inner:
-        if (found := _id_of(value, where, of_query)) is not None:
+        if (found := id_of(value, where, of_query)) is not None:
             return found
     keys = [key for key in id_keys(tuple(record), of_query)[1] if record[key] is not None]
     if len(keys) > 1:
         name = "qid" if of_query else "docid"
         raise InputError(f"{where}: {what} may be {keys[0]!r:.40} or {keys[1]!r:.40}: put it under {name}")
     return as_id(record[keys[0]], what, where) if keys else None
+
+
+doc_id_of = id_of
 
 
 def _fields(record: Record) -> Iterator[tuple[Any, Any]]:

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..support.errors import InputError
-from .opening import open_text as open_text
-from .opening import suffix
+from .opening import open_text, suffix
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_TEXT_CHARACTERS = 100_000_000
@@ -61,7 +60,7 @@ def json_records(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     with open_text(path) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
         for count, (number, line) in enumerate(lines):
-            if count == 0 and not _is_whole_object(line):
+            if count == 0 and not (line.lstrip().startswith("{") and line.rstrip().endswith("}")):
                 document = _parse(line + file.read(), path, number)
                 for item, record in enumerate(document if isinstance(document, list) else [document], 1):
                     yield _checked(f"{path}, item {item}", record)
@@ -78,10 +77,6 @@ def as_id(value: Any, what: str, where: str) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | Integral) or not (name := str(value).strip()):
         raise InputError(f"{where}: {what} is " + ("missing" if value is None else f"{value!r:.40}, which is no id"))
     return name
-
-
-def _is_whole_object(line: str) -> bool:
-    return line.lstrip().startswith("{") and line.rstrip().endswith("}")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

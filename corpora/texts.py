@@ -13,7 +13,7 @@ from . import datasets
 from .columns import Source, is_path
 from .frames import parquet_records, with_index
 from .opening import files_in, holds_files, open_text, plain_name, suffix
-from .records import Record, doc_id_of, id_keys, names_text, query_id_of, text_of
+from .records import Record, id_keys, id_of, names_text, text_of
 from .skimming import skim
 from .text import JSON_SUFFIXES, as_id, csv_rows, holds_json, json_records, line_error, opens_quote, unquoted
 from .topics import holds_topics, read_topics
@@ -82,14 +82,13 @@ def _python_entries(source: Any, wanted: Set[str], of_query: bool) -> Entries:
 
 
 def _record_entries(records: Iterable[tuple[str, Record]], wanted: Set[str], of_query: bool) -> Entries:
-    id_of = query_id_of if of_query else doc_id_of
     for count, (where, record) in enumerate(records):
         if not isinstance(record, (dict, Mapping)):
             raise InputError(f"{where}: expected an id and a text, each under its key; found {record!r:.40}")
         if count == 0 and _is_keyed(record, of_query):
             for place, keyed in chain([(where, record)], records):
                 yield from _keyed_entries(place, keyed, wanted)
-        elif (name := id_of(record, where)) is None:
+        elif (name := id_of(record, where, of_query)) is None:
             key = "qid" if of_query else "docid"
             raise InputError(f"{where}: no id among the keys {str(list(record))[1:-1]:.200}: put it under {key}")
         elif name in wanted:

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ..outputs.files import atomic_path
 from ..support.errors import InputError
+from ..support.limits import MAX_RELEVANCE
 from . import datasets
 from .columns import Columns, Source, is_path, read_columns, settled
 from .formats import DISTANCE, DOC_ID, QUERY_ID, RANK, SCORE, Format, pc
@@ -41,7 +42,6 @@ QRELS = Format(
     numeric=("relevance",),
     nested=("relevance", "relevance"),
 )
-MAX_RELEVANCE = 1_000_000
 _ROWS_IN_CACHE = 1 << 14
 
 
@@ -69,7 +69,8 @@ def ordered_run(columns: Columns) -> pd.DataFrame:
     sizes = np.bincount(queries)
     starts, grouped = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     ranks, ordered_scores, query_parts, doc_parts = np.empty_like(order), np.empty_like(scores), [], []
-    for start, stop in _batches(starts, len(order)):
+    firsts = starts[np.flatnonzero(np.diff(starts // _ROWS_IN_CACHE, prepend=-1))]
+    for start, stop in pairwise([*firsts.tolist(), len(order)]):
         rows = order[start:stop]
         numbers, documents = grouped[start:stop], pc.take(doc_ids, rows, boundscheck=False)
         if repeat := _first_repeat(numbers, documents):
@@ -160,20 +161,12 @@ def _scores_and_ranks(columns: Columns) -> tuple[np.ndarray | None, np.ndarray |
 
 def _ranks(columns: Columns, queries: np.ndarray) -> np.ndarray:
     ranks = columns.table["rank"].to_numpy().astype(float)
-    if (bad := np.flatnonzero(~np.isfinite(ranks))).size:
-        raise columns.error(bad[0], "the rank is missing, or is not a finite number")
+    columns.refuse(~np.isfinite(ranks), "the rank is missing, or is not a finite number")
     if not columns.has_header and "score" not in columns.table.column_names:
         expected = pd.Series(queries).groupby(queries).cumcount().to_numpy() + min(ranks[0], 1)
-        if (bad := np.flatnonzero((ranks != expected) | (ranks != np.round(abs(ranks))))).size:
-            cause = "the third column may be a rank or a score: add the header 'query_id doc_id rank' or '... score'"
-            raise columns.error(bad[0], cause)
+        cause = "the third column may be a rank or a score: add the header 'query_id doc_id rank' or '... score'"
+        columns.refuse((ranks != expected) | (ranks != np.round(abs(ranks))), cause)
     return ranks
-
-
-def _batches(starts: np.ndarray, rows: int) -> list[tuple[int, int]]:
-    """Ranges of rows that hold whole queries."""
-    firsts = starts[np.flatnonzero(np.diff(starts // _ROWS_IN_CACHE, prepend=-1))]
-    return list(pairwise([*firsts.tolist(), rows]))
 
 
 def _first_repeat(queries: np.ndarray, doc_ids: pa.Array) -> list[int]:

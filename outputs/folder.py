@@ -63,9 +63,17 @@ class Output:
         files: a file's name, and its text or a function that writes it. notes: findings to keep in the manifest.
         """
         self.folder.mkdir(parents=True, exist_ok=True)
-        with naming(self.folder), tempfile.TemporaryDirectory(prefix=".partial-", dir=self.folder) as name:
-            stage = Path(name)
-            _write_parts(stage, tables or {}, figures or {}, files or {})
+        with naming(self.folder), tempfile.TemporaryDirectory(prefix=".partial-", dir=self.folder) as scratch:
+            stage = Path(scratch)
+            for name, table in (tables or {}).items():
+                write_table(table, stage / (name if name.endswith((".csv", ".tsv", ".parquet")) else f"{name}.csv"))
+            for name, figure in (figures or {}).items():
+                save(figure, stage / name)
+            for name, content in (files or {}).items():
+                if isinstance(content, str):
+                    (stage / name).write_text(content, encoding="utf-8")
+                else:
+                    content(stage / name)
             names = sorted(path.name for path in stage.iterdir())
             for path in stage.iterdir():
                 sync(path)
@@ -120,23 +128,6 @@ class Output:
                     warnings.warn(f"{path} was not written by duelrank, and is now {kept}", stacklevel=3)
             for name in [MANIFEST, *names]:
                 (stage / name).replace(self.folder / name)
-
-
-def _write_parts(
-    folder: Path,
-    tables: Mapping[str, pd.DataFrame],
-    figures: "Mapping[str, Figure]",
-    files: Mapping[str, str | Callable[[Path], object]],
-) -> None:
-    for name, table in tables.items():
-        write_table(table, folder / (name if name.endswith((".csv", ".tsv", ".parquet")) else f"{name}.csv"))
-    for name, figure in figures.items():
-        save(figure, folder / name)
-    for name, content in files.items():
-        if isinstance(content, str):
-            (folder / name).write_text(content, encoding="utf-8")
-        else:
-            content(folder / name)
 
 
 @contextmanager

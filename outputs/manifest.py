@@ -6,20 +6,14 @@ import numbers
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..support.errors import InputError
 from ..support.user_files import REFERENCE
 
-if TYPE_CHECKING:
-    pass
-
-
 FORMAT_VERSION = 1
-
-
 MANIFEST = "manifest.json"
 
 

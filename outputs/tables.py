@@ -3,13 +3,10 @@
 import lzma
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-
-if TYPE_CHECKING:
-    pass
 
 from .files import atomic_path
 

@@ -115,9 +115,8 @@ def _is_pandas(value: Any, kind: str) -> bool:
 def _by_labels(frame: Any) -> tuple[np.ndarray, Labels]:
     """Columns in the order of the rows. Labels from 0 to n - 1 are candidates' numbers, and set that order."""
     rows, columns = ([str(name) for name in axis] for axis in (frame.index, frame.columns))
-    if all(
-        kind in ("bool", "boolean", "empty") for kind in map(_kind, (frame.iloc[:, at] for at in range(len(columns))))
-    ):
+    kinds = {sys.modules["pandas"].api.types.infer_dtype(column, skipna=True) for _, column in frame.items()}
+    if kinds <= {"bool", "boolean", "empty"}:
         values = np.ma.array(np.where(frame.isna(), False, frame.to_numpy(object)).astype(bool), mask=frame.isna())
     else:
         try:
@@ -133,10 +132,6 @@ def _by_labels(frame: Any) -> tuple[np.ndarray, Labels]:
     places = (_places(axis, labels, "the judge's matrix has a row but no column for") for axis in (rows, columns))
     unlabelled = _is_pandas(frame.index, "RangeIndex") and _is_pandas(frame.columns, "RangeIndex")
     return values[np.ix_(*places)], None if unlabelled and labels == numbers else labels
-
-
-def _kind(column: Any) -> str:
-    return sys.modules["pandas"].api.types.infer_dtype(column, skipna=True)
 
 
 def _numbers(count: int) -> list[str]:

@@ -131,7 +131,7 @@ class Likelihood:
         self.largest_margin, self.biased, self.frozen = largest_margin, biased, frozen
         self.prompts = sum(np.count_nonzero(batch.calls) for batch in batches)
         self._latest: list[Evaluation] = []
-        self._sites = [self._blank(batch) for batch in batches]
+        self._sites = [np.multiply.outer([_VAGUE, 0], np.ones(np.shape(batch.calls))) for batch in batches]
 
     def __call__(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The log likelihood, and its gradient for each query."""
@@ -144,10 +144,6 @@ class Likelihood:
         rows = np.concatenate([np.ravel(batch.candidate) for batch in self.batches])
         strengths = np.concatenate([np.ravel(result.strengths) for result in self._latest])
         return strengths[np.argsort(rows)[np.count_nonzero(rows < 0) :]]
-
-    @staticmethod
-    def _blank(batch: Batch) -> np.ndarray:
-        return np.stack([np.full(np.shape(batch.calls), _VAGUE), np.zeros(np.shape(batch.calls))])
 
     def _total(self, results: list[Evaluation]) -> tuple[float, np.ndarray]:
         self._latest = results

@@ -3,6 +3,7 @@
 SLSQP takes the identity as its first Hessian, so it is run in coordinates in which the measured Hessian is just that.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -61,20 +62,17 @@ class _Frame:
 
     def pull_back(self, function: Smooth, factor: float, offset: float, seen: list[Seen] | None = None) -> Smooth:
         """factor * (function - offset) in these coordinates. SLSQP may end worse than it has been, hence `seen`."""
-        latest: dict[bytes, tuple[float, np.ndarray]] = {}  # it asks for the value and the gradient apart
 
-        def pulled(z: np.ndarray) -> tuple[float, np.ndarray]:
-            if z.tobytes() not in latest:
-                value, gradient = function(self.point(z))
-                if not np.isfinite(value + gradient.sum()):
-                    value, gradient = -1e12, np.zeros(len(z))
-                if seen is not None:
-                    seen.append(Seen(value, z.copy()))
-                latest.clear()
-                latest[z.tobytes()] = factor * (value - offset), factor * gradient @ self.axes
-            return latest[z.tobytes()]
+        @functools.lru_cache(1)  # it asks for the value and the gradient apart
+        def pulled(*z: float) -> tuple[float, np.ndarray]:
+            value, gradient = function(self.point(np.array(z)))
+            if not np.isfinite(value + gradient.sum()):
+                value, gradient = -1e12, np.zeros(len(z))
+            if seen is not None:
+                seen.append(Seen(value, np.array(z)))
+            return factor * (value - offset), factor * gradient @ self.axes
 
-        return pulled
+        return lambda z: pulled(*z)
 
 
 def climb(function: Smooth, start: np.ndarray, box: Box, guess: np.ndarray | None = None) -> Peak:

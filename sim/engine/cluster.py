@@ -90,19 +90,16 @@ def open_cluster(scheduler: Any) -> Iterator[Cluster | None]:
     """`scheduler` is None, a Dask scheduler's address, or a Dask client or cluster. A caller's client stays open."""
     with ExitStack() as stack:
         if scheduler is not None and not hasattr(scheduler, "submit"):
-            import_extra("distributed", "cluster")  # which sets its log level
+            distributed = import_extra("distributed", "cluster")  # which sets its log level
             log = logging.getLogger("distributed")  # it would print tracebacks of what we report in a line
             stack.callback(log.setLevel, log.level)
             log.setLevel(logging.CRITICAL)
-            scheduler = stack.enter_context(_connect(scheduler))
+            try:
+                if scheduler == "":  # Dask would start a cluster of its own
+                    raise ValueError("the address is empty")
+                scheduler = stack.enter_context(
+                    distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+                )
+            except (OSError, ValueError) as error:
+                raise InputError(f"no Dask scheduler at {scheduler!r}: {error}") from None
         yield None if scheduler is None else Cluster(scheduler)
-
-
-def _connect(address: Any) -> Any:
-    distributed = import_extra("distributed", "cluster")
-    try:
-        if address == "":  # Dask would start a cluster of its own
-            raise ValueError("the address is empty")
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler at {address!r}: {error}") from None
