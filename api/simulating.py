@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..algorithms.plan import checked_budgets
 from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
-from ..sim.engine import Backend, run_settings
+from ..sim.engine import run_settings
 from ..sim.setting import PAPER_BUDGETS, setting_for
 from ..support.errors import InputError
 from .plans import resolve_algorithm, resolve_plan
@@ -30,7 +30,6 @@ def simulate(
     as_published: bool = False,
     threads: int | None = None,
     progress: bool = True,
-    backend: Backend | None = None,
     unit: str = "calls",
 ) -> pd.DataFrame:
     """One row for each algorithm, oracle and budget, all on the same trials. docs/simulator.md lists the columns.
@@ -50,7 +49,7 @@ def simulate(
     distinct = {(each.algorithm.spec, each.algorithm.algorithm.kernel, each.oracle): each for each in settings}
 
     def measure(**changes: Any) -> pd.DataFrame:
-        curves = run_settings([replace(each, **changes) for each in distinct.values()], threads, backend, progress)
+        curves = run_settings([replace(each, **changes) for each in distinct.values()], threads, show=progress)
         return pd.concat([curve.table() for curve in curves], ignore_index=True)
 
     table = measure()
@@ -64,8 +63,11 @@ def default_oracles(algorithm: Any) -> tuple[str, ...]:
     return ("auto",) if resolve_algorithm(algorithm).algorithm.reads_margins else PAPER_ORACLES
 
 
+def as_list(items: Any) -> list[Any]:
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
 def _names(kind: str, names: Any) -> list[Any]:
-    names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not names:
+    if not (names := as_list(names)):
         raise InputError(f"give at least one of {kind}")
     return names

@@ -5,7 +5,6 @@ from typing import Annotated
 from typer import Option
 
 from . import options as o
-from .study import chosen_worlds
 
 
 def advise(
@@ -32,26 +31,7 @@ def advise(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Name the best algorithm, depth and oracle for a budget, or say not to rerank."""
+    given = o.keywords(locals())
     from ..experiments.advise import advise
-    from ..oracles.oracle import ORACLES
 
-    advice = advise(
-        n,
-        k,
-        budget,
-        judge,
-        chosen_worlds(world, [run] if run else [], [qrels] if qrels else []),
-        max_rounds=max_rounds,
-        price=price,
-        seconds_per_call=seconds_per_call,
-        margin=margin,
-        min_gain=min_gain,
-        algorithms=o.split_specs(algorithms),
-        oracles=o.split_specs(oracles) if oracles else ORACLES,
-        trials=trials,
-        seed=seed,
-        threads=threads,
-        out=out,
-        overwrite=overwrite,
-    )
-    print(advice.report)
+    print(advise(**given).report)

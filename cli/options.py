@@ -1,7 +1,8 @@
 """Flags that several commands share. A parameter's name is its flag, and is the name that Python callers use."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -44,3 +45,18 @@ Threads = Annotated[int | None, Option(parser=whole_number, metavar="INT", help=
 Out = Annotated[Path | None, Option(metavar="DIR", help="A folder for results.csv, figures and a manifest.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different run in --out.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+
+
+def keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """A command's flags, for the function behind it. One that was not given is left to that function's default."""
+    from ..sim.collection import load_world
+
+    given = {name: value for name, value in flags.items() if value is not None}
+    given |= {name: split_specs(given[name]) for name in ("algorithms", "oracles") if name in given}
+    runs, qrels = (files if isinstance(files := given.pop(name, []), list) else [files] for name in ("run", "qrels"))
+    if runs and "world" in given:
+        raise InputError("give either --world or --run with --qrels, not both")
+    if len(runs) != len(qrels):
+        raise InputError("give --run together with --qrels, one --qrels for each --run")
+    worlds = [load_world(*pair) for pair in zip(runs, qrels, strict=True)]
+    return given | ({"world": worlds if worlds[1:] else worlds[0]} if worlds else {})

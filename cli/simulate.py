@@ -1,4 +1,3 @@
-from ..support.errors import InputError
 from . import options as o
 
 
@@ -25,39 +24,30 @@ def simulate(
     By default: the paper's six rankers and two oracles, on the trec-dl world, at budgets 100:500:50. A ranker
     that reads margins gets them, if the judge has any.
     """
-    if (run is None) != (qrels is None) or (run and world):
-        raise InputError("give either --world, or --run together with --qrels")
-
+    given = o.keywords(locals())
     from ..algorithms.plan import checked_budgets
     from ..algorithms.registry import PAPER_ALGORITHMS
     from ..api.plans import resolve_algorithm
     from ..api.settings import resolve_judge
     from ..api.simulating import simulate
     from ..outputs.folder import Output
-    from ..sim.collection import load_world
     from ..sim.fitted import fitted_trust
     from ..sim.report import format_curves
     from ..sim.setting import PAPER_BUDGETS
 
-    settings = {
-        "algorithms": PAPER_ALGORITHMS if algorithms is None else o.split_specs(algorithms),
-        "oracles": None if oracles is None else o.split_specs(oracles),
-        "judge": judge,
+    settings = {name: given[name] for name in ("judge", "n", "k", "trials", "seed", "as_published")} | {
+        "algorithms": given.get("algorithms", PAPER_ALGORITHMS),
+        "oracles": given.get("oracles"),
         "world": None if run else world or "trec-dl",
-        "n": n,
-        "k": k,
         "cutoff": k if cutoff is None else cutoff,
         "budgets": checked_budgets(PAPER_BUDGETS if budgets is None else o.parse_budgets(budgets)),
-        "trials": trials,
-        "seed": seed,
-        "as_published": as_published,
     }
     resolved = resolve_judge(judge)
     inputs = {"run": run, "qrels": qrels, "judge_parameters": resolved if hasattr(resolved, "parameters") else None}
     output = Output(out, "simulate", settings | inputs, overwrite) if out else None
     notes = {}
-    if run and qrels:
-        settings["world"] = collection = load_world(run, qrels)
+    if run:
+        settings["world"] = collection = given["world"]
         notes = {"queries": collection.query_count, "left_out": collection.left_out}
         print(f"{run}: {collection.query_count:,} judged queries. {collection.left_out or 'None left out.'}")
 
@@ -69,7 +59,7 @@ def simulate(
     table = simulate(**settings, threads=threads)
     print(format_curves(table, settings["cutoff"]), flush=True)
     if output:
-        from ..paper_figs.curves import curves_figure
+        from ..paper_figs.redraw import draw
 
-        output.write({"results": table}, {"curves": curves_figure(table, settings["cutoff"])}, notes=notes)
+        output.write({"results": table}, draw("simulate", {"results": table}, settings), notes=notes)
         print(f"\nWrote results.csv, curves.png, curves.pdf and manifest.json to {output.folder}")

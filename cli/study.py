@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..support.errors import InputError
 from . import options as o
 
 
@@ -34,6 +33,7 @@ def study(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Run a study and print its report. --out keeps its tables and figures too."""
+    flags = dict(locals())
     from ..experiments import studies
     from ..support.specs import known
 
@@ -42,31 +42,5 @@ def study(
     for key, _, value in (item.partition("=") for item in options or []):
         own[known(f"setting of {name}", key.strip().replace("-", "_"), declared)] = value
     if run and not qrels and judgements and "ranks" in declared:  # a run alone gives the judgements' rank distances
-        own["ranks"], run = run, None
-    result = studies.study(
-        name,
-        judge,
-        chosen_worlds(world, run or [], qrels or []),
-        n,
-        k,
-        trials,
-        seed,
-        algorithms=o.split_specs(algorithms),
-        judgements=judgements,
-        threads=threads,
-        scheduler=scheduler,
-        out=out,
-        overwrite=overwrite,
-        **own,
-    )
-    print(result.report)
-
-
-def chosen_worlds(world: str | None, runs: list[Path], qrels: list[Path]) -> list[Any]:
-    from ..sim.collection import load_world
-
-    if world and runs:
-        raise InputError("give either --world or --run with --qrels, not both")
-    if len(runs) != len(qrels):
-        raise InputError("give one --qrels for each --run")
-    return [load_world(*pair) for pair in zip(runs, qrels, strict=True)] or [world or "trec-dl"]
+        own["ranks"] = flags.pop("run")
+    print(studies.study(**o.keywords(flags | {"options": None}), **own).report)

@@ -1,14 +1,11 @@
 """The figure of `duelrank calibrate`: the real judge beside its twin."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .style import headline, new_figure, theme
+from .style import Settings, Tables, headline, new_figure
 
 _REAL, _TWIN = "#222222", "#e69f00"
 
@@ -32,8 +29,7 @@ def _histogram(ax: Axes, rows: pd.DataFrame) -> None:
     ax.set(xlabel="Margin (above 0: prefers the first)", ylabel="Calls (%)")
 
 
-@theme()
-def figures(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> dict[str, Figure]:
+def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     table = tables["comparison"]
     rates = table.loc[table["level"].isna()]
     accuracy, margins = (table.loc[table["statistic"] == name] for name in ("accuracy", "margins"))
@@ -51,5 +47,8 @@ def figures(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> 
     shown = pd.concat([rates, accuracy])
     inside = int(shown["simulated"].between(shown["low"], shown["high"]).sum())
     where = "queries left out of the fit" if settings.get("folds") else "the queries it was fitted to"
-    headline(figure, f"On {where}, the twin is inside the real judge's interval for {inside} of {len(shown)} rates")
-    return {"calibration": figure}
+    return {
+        "calibration": headline(
+            figure, f"On {where}, the twin is inside the real judge's interval for {inside} of {len(shown)} rates"
+        )
+    }

@@ -9,16 +9,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..sim.report import ndcg_estimate, over_queries
-from .intervals import legend_below
-from .style import MARKERS, ORACLE_DASHES, axes_or_new, colour, headline, literal, new_figure, theme
+from .intervals import finished
+from .style import MARKERS, ORACLE_DASHES, Settings, Tables, colour, literal, new_figure
 
 MOST_MARKERS = 25
 
 
-@theme()
-def plot_curves(table: pd.DataFrame, ax: Axes | None = None, cutoff: int | None = None, legend: bool = True) -> Axes:
+def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
+    return {"curves": curves_figure(tables["results"], settings.get("cutoff") or settings.get("k"))}
+
+
+def plot_curves(table: pd.DataFrame, ax: Axes, cutoff: int | None = None, legend: bool = True) -> None:
     """One line for each algorithm and oracle, with its 95% interval. A star is a run with no budget, at its cost."""
-    ax = axes_or_new(ax)
     several_oracles = len(set(table["oracle"])) > 1
     algorithms = list(dict.fromkeys(table["algorithm"]))
     for _, rows in table.groupby(["algorithm", "oracle"], sort=False):
@@ -53,7 +55,6 @@ def plot_curves(table: pd.DataFrame, ax: Axes | None = None, cutoff: int | None 
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if legend:
         ax.legend()
-    return ax
 
 
 def _reach(rows: pd.DataFrame) -> np.ndarray:
@@ -63,25 +64,14 @@ def _reach(rows: pd.DataFrame) -> np.ndarray:
     return np.array([ndcg_estimate(rows).half_width()] * 2)
 
 
-@theme()
-def curves_figure(table: pd.DataFrame, cutoff: int | None = None, title: str | None = None) -> Figure:
+def curves_figure(table: pd.DataFrame, cutoff: int | None = None) -> Figure:
     """A panel for each oracle, on one scale, under a title that names the leaders."""
     oracles = list(dict.fromkeys(table["oracle"]))
     figure, axes = new_figure(1, len(oracles), size=(7.2 if len(oracles) == 1 else 5.2, 4.4), sharey=True)
     for ax, oracle in zip(axes, oracles, strict=True):
         plot_curves(table.loc[table["oracle"] == oracle], ax, cutoff, legend=False)
         ax.set_title(literal(f"{oracle} oracle"))
-        ax.label_outer()
-    shared_legend(figure, axes)
-    headline(figure, title or leaders(table))
-    return figure
-
-
-@theme()
-def shared_legend(figure: Figure, axes: list[Axes]) -> None:
-    labels = {label for ax in axes for label in ax.get_legend_handles_labels()[1]}
-    characters = 11 * figure.get_figwidth()
-    legend_below(figure, axes, columns=max(1, min(len(labels), int(characters // (max(map(len, labels)) + 5)))))
+    return finished(figure, leaders(table))
 
 
 def leaders(table: pd.DataFrame) -> str:

@@ -1,6 +1,6 @@
-"""Estimates with their intervals, from columns NAME, NAME_low and NAME_high."""
+"""Estimates with their intervals, from columns NAME, NAME_low and NAME_high, or just low and high."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,19 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .style import MARKERS, literal
+from .style import MARKERS, headline, literal
 
 
 def ends(table: pd.DataFrame, column: str, scale: float = 100) -> list[np.ndarray]:
     """The estimate, and the low and high ends of its interval."""
-    return [scale * table[column + end].to_numpy(float) for end in ("", "_low", "_high")]
+    prefix = f"{column}_" * (f"{column}_low" in table)
+    return [scale * table[name].to_numpy(float) for name in (column, f"{prefix}low", f"{prefix}high")]
+
+
+def line_with_band(ax: Axes, table: pd.DataFrame, x: str, column: str, opacity: float, **look: Any) -> None:
+    mean, low, high = ends(table, column)
+    ax.plot(table[x], mean, **look)
+    ax.fill_between(table[x], low, high, color=look["color"], alpha=opacity, linewidth=0)
 
 
 def dots_with_intervals(
@@ -42,7 +49,13 @@ def dots_with_intervals(
     return heights
 
 
-def legend_below(figure: Figure, axes: Sequence[Axes], where: Any = "outside lower center", columns: int = 4) -> None:
-    """One legend for all the panels."""
-    entries = {label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-    figure.legend(entries.values(), entries.keys(), loc=where, ncols=columns)
+def finished(
+    figure: Figure, finding: str, columns: int = 0, outer: bool = True, where: Any = "outside lower center"
+) -> Figure:
+    """With its title, and one legend in `columns`, or as many as fit. `outer` keeps only the outer panels' labels."""
+    for ax in figure.axes * outer:
+        ax.label_outer()
+    entries = {name: handle for ax in figure.axes for handle, name in zip(*ax.get_legend_handles_labels(), strict=True)}
+    fitting = int(11 * figure.get_figwidth() // (max(map(len, entries)) + 5))
+    figure.legend(entries.values(), entries.keys(), loc=where, ncols=columns or max(1, min(len(entries), fitting)))
+    return headline(figure, finding)

@@ -1,7 +1,6 @@
 """The figures of the study of PAC's m."""
 
 import math
-from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
@@ -13,16 +12,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..support.tidy import levels, records, rows_where
-from .curves import shared_legend
-from .style import MARKERS, headline, new_figure, theme
+from .intervals import finished, line_with_band
+from .style import MARKERS, Settings, Tables, new_figure
 
 _LOSSES = {"pool_loss": "the pool excluded", "selection_loss": "selection missed", "ordering_loss": "ordering lost"}
 _NO_GAIN = "PAC is not shown to help, whatever m"
 _GAIN = "Gain over the first stage\n(NDCG points, 95% interval)"
 
 
-@theme()
-def figures(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> dict[str, Figure]:
+def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     oracle = settings["options"]["oracles"][0]
     results, best, tuned = (rows_where(tables[name], oracle=oracle) for name in ("results", "best", "tuned"))
     paper = {"anchors": results["anchors"].iloc[0], "placement": "spread"}
@@ -43,13 +41,11 @@ def _gain(results: pd.DataFrame, best: pd.DataFrame) -> Figure:
             _line(ax, rows_where(results, mode=mode, budget=budget), shade, _budget(budget))
         peaks = rows_where(best, mode=mode)
         ax.plot(peaks["m"], 100 * peaks["gain"], "o", mfc="none", color="black", markersize=8, label="best m")
-        _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}", _GAIN)
-    shared_legend(figure, axes)
+        _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}")
     helps = best.dropna(subset="m")
     worst = [max(records(helps, mode=mode), key=lambda row: row.shortfall) for mode in levels(helps, "mode")]
     costs = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode}, {_budget(row.budget)})" for row in worst)
-    headline(figure, f"Against the best m for the budget, m = 3 loses at most {costs}" if costs else _NO_GAIN)
-    return figure
+    return finished(figure, f"Against the best m for the budget, m = 3 loses at most {costs}" if costs else _NO_GAIN)
 
 
 def _losses(results: pd.DataFrame) -> Figure:
@@ -65,12 +61,9 @@ def _losses(results: pd.DataFrame) -> Figure:
         ax.set_xticks(places[:: -(-len(rows) // 12)], rows["m"].iloc[:: -(-len(rows) // 12)])
         ax.set(title=f"{mode}, {rows['oracle'].iloc[0]}, no budget", xlabel="Pool multiplier, m")
         ax.set_ylabel("NDCG points below a perfect rerank\n(95% interval of each part)")
-        ax.label_outer()
-    shared_legend(figure, axes)
     paper = records(results, mode=modes[0], m=3)[0]
     parts = ", ".join(f"{words} {100 * getattr(paper, name):.1f}" for name, words in _LOSSES.items())
-    headline(figure, f"At m = 3, {modes[0]}, in points: {parts}")
-    return figure
+    return finished(figure, f"At m = 3, {modes[0]}, in points: {parts}")
 
 
 def _anchors(results: pd.DataFrame, tuned: pd.DataFrame) -> Figure:
@@ -82,11 +75,11 @@ def _anchors(results: pd.DataFrame, tuned: pd.DataFrame) -> Figure:
             rows = rows_where(results, mode=mode, anchors=count, placement=placement)
             where, dashes = ("over all n", "-") if placement == "spread" else ("in the pool", "--")
             _line(ax, rows, shades[count], f"{count} anchors {where}", dashes)
-        _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}, no budget", _GAIN)
-    shared_legend(figure, axes)
+        _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}, no budget")
     leads = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode})" for row in records(tuned.dropna(subset="m")))
-    headline(figure, f"With no budget, the best m and anchors beat the paper's by {leads}" if leads else _NO_GAIN)
-    return figure
+    return finished(
+        figure, f"With no budget, the best m and anchors beat the paper's by {leads}" if leads else _NO_GAIN
+    )
 
 
 def _best(best: pd.DataFrame) -> Figure:
@@ -105,27 +98,22 @@ def _best(best: pd.DataFrame) -> Figure:
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         ax.set(title=f"{mode}, first-stage quality x {quality:g}", xlabel="Budget (calls per query)")
         ax.set_ylabel("Best m (95% interval)")
-        ax.label_outer()
-    shared_legend(figure, axes)
-    counts = {
-        verdict: len(rows_where(best, verdict=verdict)) for verdict in ("defensible", "not defensible", "undecided")
-    }
+    counts = {name: len(rows_where(best, verdict=name)) for name in ("defensible", "not defensible", "undecided")}
     verdicts = ", ".join(f"{name} in {count}" for name, count in counts.items())
     helps = sum(counts.values())
-    headline(figure, f"PAC helps in {helps} of {len(best)} cases, where m = 3 is {verdicts}" if helps else _NO_GAIN)
-    return figure
+    return finished(
+        figure, f"PAC helps in {helps} of {len(best)} cases, where m = 3 is {verdicts}" if helps else _NO_GAIN
+    )
 
 
 def _line(ax: Axes, rows: pd.DataFrame, shade: Any, label: str, dashes: str = "-") -> None:
-    ax.plot(rows["m"], 100 * rows["gain"], color=shade, linestyle=dashes, marker=".", label=label)
-    ax.fill_between(rows["m"], 100 * rows["gain_low"], 100 * rows["gain_high"], color=shade, alpha=0.15, linewidth=0)
+    line_with_band(ax, rows, "m", "gain", 0.15, color=shade, linestyle=dashes, marker=".", label=label)
 
 
-def _m_axis(ax: Axes, title: str, ylabel: str) -> None:
+def _m_axis(ax: Axes, title: str) -> None:
     ax.axvline(3, color="black", linestyle=":", linewidth=1)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(title=title, xlabel="Pool multiplier, m", ylabel=ylabel)
-    ax.label_outer()
+    ax.set(title=title, xlabel="Pool multiplier, m", ylabel=_GAIN)
 
 
 def _budget(budget: float) -> str:

@@ -1,6 +1,5 @@
 """The figures of the paper study."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,15 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from ..sim.stats import ALPHA
 from ..support.tidy import levels, records, rows_where
-from .intervals import dots_with_intervals, ends, legend_below
-from .style import MARKERS, ORACLE_DASHES, colour, headline, literal, new_figure, theme
-
-Tables = Mapping[str, pd.DataFrame]
+from .intervals import dots_with_intervals, finished, line_with_band
+from .style import MARKERS, ORACLE_DASHES, Settings, Tables, colour, literal, new_figure, wrapped_figure
 
 _ORACLES = ("bidirectional", "randomized")
 _MODES = {True: "as published", False: "sound defaults"}
 _MOST_COLUMNS = 3
 
 
-@theme()
-def figures(tables: Tables, settings: Mapping[str, Any]) -> dict[str, Figure]:
+def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     ndcg = f"NDCG@{settings['k']} (points), 95% interval"
     return {
         "paper-table-1": _table_1(tables["results"], ndcg),
@@ -39,11 +35,9 @@ def _lines(ax: Axes, table: pd.DataFrame, x: str, column: str, by: str = "algori
     for at, name in enumerate(names):
         variant = [colour(other) for other in names[:at]].count(colour(name))
         own = look | ({"marker": MARKERS[variant % len(MARKERS)], "markersize": 5} if variant else {})
-        rows = rows_where(table, **{by: name})
-        mean, low, high = ends(rows, column)
         width = 3 if name == "mohajer" else 1.4  # mohajer-bubble is often drawn right on top of it
-        ax.plot(rows[x], mean, color=colour(name), label=literal(name), linewidth=width, **own)
-        ax.fill_between(rows[x], low, high, color=colour(name), alpha=0.08, linewidth=0)
+        own |= {"color": colour(name), "label": literal(name), "linewidth": width}
+        line_with_band(ax, rows_where(table, **{by: name}), x, column, 0.08, **own)
 
 
 def _table_1(table: pd.DataFrame, ndcg: str) -> Figure:
@@ -67,16 +61,13 @@ def _table_1(table: pd.DataFrame, ndcg: str) -> Figure:
             axes[at + 2].axhline(0, color="0.3", linewidth=0.8)
             _lines(axes[at + 2], errors, "budget", "residual")
             axes[at + 2].set_ylabel("Simulated less\npublished (points)")
-    for ax in axes:
-        ax.label_outer()
-    legend_below(figure, axes, columns=6)
     if beside:
         error = 100 * np.sqrt((table["residual"] ** 2).mean())
-        headline(figure, f"The simulation (lines) meets Table 1 (circles) with an RMS residual of {error:.2f} points")
+        finding = f"The simulation (lines) meets Table 1 (circles) with an RMS residual of {error:.2f} points"
     else:
         best = max(records(table, budget=table["budget"].max()), key=lambda row: row.ndcg)
-        headline(figure, f"As published, {best.algorithm} ({best.oracle}) is highest at {best.budget:,.0f} calls")
-    return figure
+        finding = f"As published, {best.algorithm} ({best.oracle}) is highest at {best.budget:,.0f} calls"
+    return finished(figure, finding, columns=6)
 
 
 def _completion(table: pd.DataFrame, ndcg: str) -> Figure:
@@ -84,21 +75,22 @@ def _completion(table: pd.DataFrame, ndcg: str) -> Figure:
     names = levels(table, "collection")
     columns = min(len(names), _MOST_COLUMNS)
     size = (7.2, 4.0) if columns == 1 else (3.9, 3.5)
-    figure, axes = new_figure(-(-len(names) // columns), columns, size, sharey=True)
-    for ax, name in zip(axes, names, strict=False):
+    figure, axes = wrapped_figure(len(names), columns, size, sharey=True)
+    for ax, name in zip(axes, names, strict=True):
         rows = rows_where(table, collection=name)
         ax.axvline(100 * rows["first_stage"].iloc[0], color="0.3", linestyle=":", label="first stage")
         heights = dots_with_intervals(ax, rows, "algorithm", "ndcg", hue="oracle")
         if rows["published"].notna().to_numpy().any():
             ax.plot(100 * rows["published"], heights, "x", color="0.1", label="published", zorder=3)
         ax.set(title=literal(name), xlabel=ndcg)
-    for ax in axes[len(names) :]:
-        ax.set_visible(False)
-    legend_below(figure, axes)
     gains = 100 * (table["ndcg"] - table["first_stage"])
     span = f"{gains.min():+.1f} to {gains.max():+.1f}"
-    headline(figure, f"Simulated to completion as published, the rankers end {span} points from the first stage")
-    return figure
+    return finished(
+        figure,
+        f"Simulated to completion as published, the rankers end {span} points from the first stage",
+        columns=4,
+        outer=False,
+    )
 
 
 def _savings(table: pd.DataFrame) -> Figure:
@@ -111,14 +103,14 @@ def _savings(table: pd.DataFrame) -> Figure:
     right.axvline(0, color="0.3", linewidth=0.8)
     dots_with_intervals(right, table.assign(terms=terms), "sort", "mohajer_lead", hue="terms")
     right.set_xlabel("Mohajer's NDCG less the sort's (points), 95% interval")
-    legend_below(figure, [left], columns=3)
     theirs, *_, fair = records(table, sort="quick")
-    headline(
+    return finished(
         figure,
         f"QuickSort takes {theirs.saving:.1f} times Mohajer's calls as the paper counts, "
         f"and {fair.saving:.1f} times when it stops at k and has the same oracle",
+        columns=3,
+        outer=False,
     )
-    return figure
 
 
 def _quadrants(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
@@ -136,15 +128,13 @@ def _k_sweep(table: pd.DataFrame) -> Figure:
     for ax, rows in panels:
         _lines(ax, rows, "k", "ndcg", marker="o", markersize=3)
         ax.set(xlabel="k", ylabel="NDCG@k (points)\n95% interval")
-        ax.label_outer()
-    legend_below(figure, figure.axes, columns=6)
     ahead = rows_where(table, algorithm="mohajer").query(f"p_holm < {ALPHA} and over_heap > 0")["as_published"]
-    headline(
+    return finished(
         figure,
         f"At {budget:,.0f} calls Mohajer beats HeapSort in {ahead.sum()} of {2 * len(levels(table, 'k'))} settings as "
         f"published, and in {len(ahead) - ahead.sum()} with the sound defaults",
+        columns=6,
     )
-    return figure
 
 
 def _significance(table: pd.DataFrame) -> Figure:
@@ -160,34 +150,25 @@ def _significance(table: pd.DataFrame) -> Figure:
             xlabel="Budget (calls per query); filled: significant after Holm",
             ylabel="Mohajer less the sort\n(NDCG points), 95% interval",
         )
-        ax.label_outer()
-    legend_below(figure, figure.axes)
     wins = table.assign(won=(table["p_holm"] < ALPHA) & (table["difference"] > 0))
     swept: Any = wins.groupby(["as_published", "oracle", "budget"])["won"].all().groupby("as_published")
-    headline(
+    return finished(
         figure,
         f"Mohajer beats all three sorts at {swept.sum().loc[True]} of {swept.size().loc[True]} budgets and oracles as "
         f"published, and at {swept.sum().loc[False]} with the sound defaults",
+        columns=4,
     )
-    return figure
 
 
-def _latency(tables: Tables, ndcg: str, options: Mapping[str, Any]) -> Figure:
+def _latency(tables: Tables, ndcg: str, options: Settings) -> Figure:
     table = rows_where(tables["latency"], as_published=False)
     figure, axes = new_figure(1, 2, (5.4, 4.6), sharex=True, sharey=True)
     for ax, both, title in zip(axes, (False, True), ("one call a question", "bidirectional"), strict=True):
         for oracle in levels(table, "oracle"):
             if (oracle == "bidirectional") == both:
                 dashes = "-" if both else ORACLE_DASHES[oracle]
-                _lines(
-                    ax,
-                    rows_where(table, oracle=oracle),
-                    "seconds",
-                    "ndcg",
-                    linestyle=dashes,
-                    marker="o",
-                    markersize=2.5,
-                )
+                rows = rows_where(table, oracle=oracle)
+                _lines(ax, rows, "seconds", "ndcg", linestyle=dashes, marker="o", markersize=2.5)
         ax.set(title=title, xscale="log", ylabel=ndcg)
         ax.set_xlabel(
             f"Mean latency (s): batches of {options['batch_size']:,} at {options['seconds_per_call']:g} s each"
@@ -197,9 +178,8 @@ def _latency(tables: Tables, ndcg: str, options: Mapping[str, Any]) -> Figure:
             major_formatter=FormatStrFormatter("%g"),
             minor_formatter=NullFormatter(),
         )
-        ax.label_outer()
-    legend_below(figure, axes, columns=6)
     limits = tables["latency_leaders"].groupby("algorithm", sort=False)["limit_seconds"]
     leaders = "; ".join(f"{name} within {', '.join(f'{limit:.2g}' for limit in own)} s" for name, own in limits)
-    headline(figure, f"Highest mean NDCG, sound defaults: {leaders}" if leaders else "Quality against latency")
-    return figure
+    return finished(
+        figure, f"Highest mean NDCG, sound defaults: {leaders}" if leaders else "Quality against latency", columns=6
+    )

@@ -1,6 +1,5 @@
 """The figures of the reciprocity study."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +11,15 @@ from matplotlib.figure import Figure
 
 from ..sim.stats import ALPHA
 from ..support.tidy import levels
-from .intervals import dots_with_intervals, legend_below
-from .style import headline, literal, new_figure, theme
-
-Tables = Mapping[str, pd.DataFrame]
+from .intervals import dots_with_intervals, ends, finished
+from .style import Settings, Tables, headline, literal, new_figure
 
 _SCATTERED = ("no bias", "constant bias", "bias by item", "bias by item and slot")
 _MOST_MAPS = 6
 _FULL_COLOUR = 15  # points; larger differences would wash out the rest
 
 
-@theme()
-def figures(tables: Tables, settings: Mapping[str, Any]) -> dict[str, Figure]:
+def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     # A figure leaves its report, so it calls the user's judge by name.
     judge = Path(settings["judge"]).name
     tables = {name: _named(table, judge) if "judge" in table else table for name, table in tables.items()}
@@ -58,27 +54,25 @@ def _equivalence(tables: Tables) -> Figure:
         ax.plot(rows["largest_excess"], np.arange(len(rows)), "x", color="0.2", label="worst pair")
         ax.set(title=oracle, xlabel="", ylabel="")
     figure.supxlabel("P(i beats j) + P(j beats i) - 1: the mean over pairs, with its 95% interval", size="medium")
-    legend_below(figure, axes, "outside right center", columns=1)
     passed: Any = table.assign(passed=table["verdict"] == "reciprocal").groupby("oracle", sort=False)["passed"]
     counts = "; ".join(f"{oracle}: {count}" for oracle, count in passed.sum().items())
-    headline(figure, f"Judges found reciprocal, of {passed.size().iloc[0]}. {counts}")
-    return figure
+    return finished(
+        figure,
+        f"Judges found reciprocal, of {passed.size().iloc[0]}. {counts}",
+        columns=1,
+        outer=False,
+        where="outside right center",
+    )
 
 
 def _shrinkage(tables: Tables) -> Figure:
     figure, (left, right) = new_figure(1, 2, size=(5.4, 4.6))
     by_bias = tables["shrinkage_by_bias"]
     for at, (name, rows) in enumerate(by_bias.groupby("judge", sort=False)):
-        kept, low, high, exact = (100 * rows[f"kept{end}"].to_numpy() for end in ("", "_low", "_high", "_exact"))
-        left.plot(rows["bias"], exact, color=("0.15", "C4")[at])
+        (kept, low, high), shade = ends(rows, "kept"), ("0.15", "C4")[at]
+        left.plot(rows["bias"], 100 * rows["kept_exact"], color=shade)
         left.errorbar(
-            rows["bias"],
-            kept,
-            [kept - low, high - kept],
-            fmt="o",
-            color=("0.15", "C4")[at],
-            label=literal(name),
-            capsize=2,
+            rows["bias"], kept, [kept - low, high - kept], fmt="o", color=shade, label=literal(name), capsize=2
         )
     left.axhline(100, color="0.3", linestyle=":", label="zero-mean noise")
     left.set(xlabel="Position bias (grades of relevance)", ylabel="Preference kept (%), 95% interval")
@@ -94,10 +88,9 @@ def _shrinkage(tables: Tables) -> Figure:
     right.legend(loc="lower right", ncols=2, markerscale=1.8, frameon=True)
     kept = tables["shrinkage"].set_index("judge")["kept"]
     own = "" if np.isnan(kept.iloc[0]) else f"{kept.index[0]} keeps {kept.iloc[0]:z.0%} of its preference, and "
-    headline(
+    return headline(
         figure, f'Under the randomized oracle {own}a judge that always says "first" keeps {kept["always first"]:z.0%}'
     )
-    return figure
 
 
 def _top_k(tables: Tables) -> Figure:
@@ -112,11 +105,14 @@ def _top_k(tables: Tables) -> Figure:
         ax.axvline(neutral, color="0.3", linewidth=0.8)
         dots_with_intervals(ax, table, "algorithm", column, hue="oracle", scale=scale)
         ax.set_xlabel(f"{label}\n95% interval")
-    legend_below(figure, axes)
     coin = table.query("oracle == 'randomized'")
     hurt = ((coin["p_holm"] < ALPHA) & (coin["change"] < 0)).sum()
-    headline(figure, f"Under randomized, position bias significantly lowers the NDCG of {hurt} of {len(coin)} rankers")
-    return figure
+    return finished(
+        figure,
+        f"Under randomized, position bias significantly lowers the NDCG of {hurt} of {len(coin)} rankers",
+        columns=4,
+        outer=False,
+    )
 
 
 def _map(cells: pd.DataFrame, mode: str) -> Figure:
@@ -137,8 +133,7 @@ def _map(cells: pd.DataFrame, mode: str) -> Figure:
         scores.append(f"wins {(sure > 0).sum()} cells and loses {(sure < 0).sum()} {where}")
     label = "Randomized less bidirectional (NDCG points)\nIn brackets: not significant after Holm's correction"
     figure.colorbar(axes[0].collections[0], ax=axes, label=label, extend="both", aspect=35)
-    headline(figure, f"{mode}: randomized {'; it '.join(scores)}")
-    return figure
+    return headline(figure, f"{mode}: randomized {'; it '.join(scores)}")
 
 
 def _heatmap(ax: Axes, cells: pd.DataFrame, limit: float) -> None:
@@ -170,21 +165,19 @@ def _dependence(tables: Tables) -> Figure:
         right, top_k.assign(measure=top_k["measure"].str.wrap(26)), "measure", "difference", hue="judge"
     )
     right.set_xlabel("Mohajer's NDCG (points), 95% interval")
-    legend_below(figure, [right])
     others = pairs.iloc[1:]
-    headline(
+    return finished(
         figure,
         f"Of {len(others)} judges with dependent calls, {(others['verdict'] == 'reciprocal').sum()} stay reciprocal, "
         f"{(others['seen_reversed'] > 0).sum()} reverse some pairs, and "
         f"{top_k.loc[top_k['p_holm'] < ALPHA, 'judge'].nunique()} change results in the top k",
+        columns=4,
+        outer=False,
     )
-    return figure
 
 
 def _judgements(tables: Tables) -> Figure:
-    rates, flips = (
-        tables[name].rename(columns={"low": "rate_low", "high": "rate_high"}) for name in ("rates", "flips")
-    )
+    rates, flips = tables["rates"], tables["flips"]
     figure, axes = new_figure(1, 2 if len(flips) else 1, size=(5.6 if len(flips) else 7.2, 3.8))
     dots_with_intervals(axes[0], rates.dropna(subset="rate"), "measure", "rate")
     if len(flips):
@@ -195,5 +188,6 @@ def _judgements(tables: Tables) -> Figure:
         ax.set(xlabel="Rate (%), 95% interval over queries", xlim=(-1, None))
     rate = rates.set_index("measure")["rate"]
     flipping = "" if np.isnan(rate["flip"]) else f", and flips {rate['flip']:.0%} of pairs with their order"
-    headline(figure, f"The recorded judge picks the first shown in {rate['first position']:.0%} of calls{flipping}")
-    return figure
+    return headline(
+        figure, f"The recorded judge picks the first shown in {rate['first position']:.0%} of calls{flipping}"
+    )

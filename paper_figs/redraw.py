@@ -1,27 +1,26 @@
 """Which figures belong to which command's tables, and drawing them again from a saved folder."""
 
 import importlib
-from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
 from matplotlib.figure import Figure
 
 from ..outputs.figures import save
 from ..outputs.manifest import read_manifest
 from ..outputs.tables import read_table
 from ..support.errors import InputError
+from .style import Settings, Tables, theme
 
 
-def draw(command: str, tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> dict[str, Figure]:
-    """The figures of `simulate` or `study pac-m` are `figures(tables, settings)` in simulate.py or pac_m.py here."""
-    name = command.removeprefix("study ").replace("-", "_")
+def draw(command: str, tables: Tables, settings: Settings) -> dict[str, Figure]:
+    """The figures of `simulate` or `study pac-m` are `figures(tables, settings)` in curves.py or pac_m.py here."""
+    name = "curves" if command == "simulate" else command.removeprefix("study ").replace("-", "_")
     if not (name.isidentifier() and find_spec(f".{name}", __package__)):
         return {}
     module = importlib.import_module(f".{name}", __package__)
-    return module.figures(tables, settings) if hasattr(module, "figures") else {}
+    with theme():
+        return module.figures(tables, settings) if hasattr(module, "figures") else {}
 
 
 def redraw(folder: str | Path, out: str | Path | None = None) -> list[Path]:

@@ -3,16 +3,20 @@
 import colorsys
 import textwrap
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 import seaborn as sns
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+
+Tables = Mapping[str, pd.DataFrame]
+Settings = Mapping[str, Any]
 
 COLOURS = {
     "bubble": "#e69f00",
@@ -87,17 +91,16 @@ def new_figure(
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
-@theme()
-def axes_or_new(ax: Axes | None) -> Axes:
-    """The caller's axes, or new ones through pyplot so that a notebook or `plt.show()` displays them."""
-    if ax is not None:
-        return ax
-    from matplotlib import pyplot
-
-    return pyplot.subplots(figsize=(7.2, 4.4), layout="constrained")[1]
+def wrapped_figure(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, list[Axes]]:
+    """That many panels, in rows of `columns`."""
+    figure, axes = new_figure(-(-count // columns), columns, size, **options)
+    for ax in axes[count:]:
+        ax.set_visible(False)
+    return figure, axes[:count]
 
 
 @theme()
-def headline(figure: Figure, finding: str) -> None:
+def headline(figure: Figure, finding: str) -> Figure:
     """Title a figure with its finding, wrapped to its width."""
     figure.suptitle(textwrap.fill(literal(finding), int(8.5 * figure.get_figwidth())), fontweight="bold")
+    return figure

@@ -9,41 +9,35 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from .style import axes_or_new, headline, literal, new_figure, theme
+from .style import headline, literal, theme, wrapped_figure
 
 if TYPE_CHECKING:
     from ..sim.tracing import Trace
 
 
-@theme()
-def plot_trace(trace: "Trace", ax: Axes | None = None, k: int = 10, last_call: int | None = None) -> Axes:
+def _plot_trace(trace: "Trace", ax: Axes, k: int, last_call: int) -> None:
     """A square for each prompt, coloured by when it was asked. Rings on the diagonal are the top k returned."""
-    ax = axes_or_new(ax)
     n, calls = max(len(trace.order), 1), trace.calls
     side = float(np.clip(230 / n, 1, 14))
     when = np.arange(1, len(calls) + 1)
-    colours = {"c": when, "cmap": "viridis", "norm": Normalize(0, last_call or max(len(calls), 1))}
+    colours = {"c": when, "cmap": "viridis", "norm": Normalize(0, last_call)}
     ax.scatter(calls["second"] + 1, calls["first"] + 1, s=side**2, marker="s", linewidths=0, rasterized=True, **colours)
     top = trace.order[:k] + 1
     ax.scatter(top, top, s=28, facecolors="none", edgecolors="#d62728", label=f"top {len(top)} returned", clip_on=False)
     ax.set(xlim=(0.5 - n / 100, n + 0.5), ylim=(n + 0.5, 0.5 - n / 100), aspect="equal")
     ax.set(xlabel="First-stage rank of the candidate shown second", ylabel="Rank of the candidate shown first")
     ax.grid(False)
-    return ax
 
 
 @theme()
 def traces_figure(traces: Mapping[str, tuple["Trace", int]], trial: int) -> Figure:
     """A panel for each named trace and its k, on one colour scale."""
     columns = min(len(traces), 2 if len(traces) == 4 else 3)
-    figure, axes = new_figure(-(-len(traces) // columns), columns, size=(4.4 if columns > 1 else 5.6, 4.5))
+    figure, axes = wrapped_figure(len(traces), columns, size=(4.4 if columns > 1 else 5.6, 4.5))
     last_call = max(1, *(len(trace.calls) for trace, _ in traces.values()))
     for ax, (name, (trace, k)) in zip(axes, traces.items(), strict=False):
-        plot_trace(trace, ax, k, last_call)
+        _plot_trace(trace, ax, k, last_call)
         ax.set_title(literal(f"{name}\n{len(trace.calls):,} calls in {trace.rounds:,} rounds"))
-    for ax in axes[len(traces) :]:
-        ax.set_visible(False)
-    figure.colorbar(ScalarMappable(Normalize(0, last_call), "viridis"), ax=axes, label="Call", shrink=0.8)
+    figure.colorbar(ScalarMappable(Normalize(0, last_call), "viridis"), ax=figure.axes, label="Call", shrink=0.8)
     figure.legend(axes[0].get_legend_handles_labels()[0], ["in the top k returned"], loc="outside lower center")
-    headline(figure, f"The pairs asked in trial {trial}")
-    return figure
+    return headline(figure, f"The pairs asked in trial {trial}")

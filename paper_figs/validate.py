@@ -1,6 +1,5 @@
 """The figure of `duelrank study validate`: measured and predicted gains, a panel for each ranker."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from .style import colour, headline, literal, new_figure, theme
+from .style import Settings, Tables, colour, headline, literal, wrapped_figure
 
 _LOOKS: dict[str, dict[str, Any]] = {
     "real": {"marker": "o", "markersize": 3, "linewidth": 1.8},
@@ -17,10 +16,6 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "wrong judge": {"color": "#8a8a8a", "linestyle": ":", "linewidth": 1.5},
 }
 _LABELS = ("real judge", "fitted twin", "wrong judge")
-
-
-def _coloured(look: dict[str, Any], default: str) -> dict[str, Any]:
-    return {"color": default, **look}
 
 
 def _panel(ax: Axes, rows: pd.DataFrame) -> None:
@@ -31,7 +26,7 @@ def _panel(ax: Axes, rows: pd.DataFrame) -> None:
         budgets = own["budget"].to_numpy(float, copy=True)
         if np.isinf(budgets[-1]):  # run to completion: one step past the last budget
             budgets[-1] = budgets[-2] + budgets[0] if len(budgets) > 1 else own["calls"].iloc[-1]
-        (line,) = ax.plot(budgets, 100 * own["gain"], **_coloured(look, colour(algorithm)))
+        (line,) = ax.plot(budgets, 100 * own["gain"], **{"color": colour(algorithm)} | look)
         if source != "wrong judge":
             band = 100 * own["gain_low"], 100 * own["gain_high"]
             ax.fill_between(
@@ -41,22 +36,22 @@ def _panel(ax: Axes, rows: pd.DataFrame) -> None:
     ax.set_title(literal(f"{name}\n{oracle}, {queries} queries"))
 
 
-@theme()
-def figures(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> dict[str, Figure]:
+def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     curves = [rows for _, rows in tables["results"].groupby("algorithm", sort=False)]
     columns = min(len(curves), 4)
     size = (max(3.6, 7 / columns), 4.2) if len(curves) <= 4 else (3.0, 2.6)
-    figure, axes = new_figure(-(-len(curves) // columns), columns, size, sharey=True)
+    figure, axes = wrapped_figure(len(curves), columns, size, sharey=True)
     for ax, rows in zip(axes, curves, strict=False):
         _panel(ax, rows)
         ax.set_xlabel("Budget (calls per query)")
-    for ax in axes[len(curves) :]:
-        ax.remove()
     figure.supylabel(f"Gain (NDCG@{settings['k']} points)", fontsize="medium")
-    handles = [Line2D([], [], **_coloured(look, "#555555")) for look in _LOOKS.values()]
+    handles = [Line2D([], [], **{"color": "#555555"} | look) for look in _LOOKS.values()]
     figure.legend(handles, _LABELS, loc="outside lower center", ncols=3, title="Bands: 95% intervals over queries")
     errors = tables["errors"]
     twin, no_gain, wrong = 100 * errors.loc[errors["algorithm"] == "all", "rms"]
     controls = f"no gain by {no_gain:.1f}, the wrong judge by {wrong:.1f}"
-    headline(figure, f"The twin misses the real gain over the first stage by {twin:.1f} points RMS; {controls}")
-    return {"validation": figure}
+    return {
+        "validation": headline(
+            figure, f"The twin misses the real gain over the first stage by {twin:.1f} points RMS; {controls}"
+        )
+    }

@@ -1,6 +1,5 @@
 """The figures of the warm-up study."""
 
-from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
@@ -13,16 +12,15 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from ..support.tidy import levels, records, rows_where
-from .curves import shared_legend
-from .style import MARKERS, colour, headline, literal, new_figure, theme
+from .intervals import finished, line_with_band
+from .style import MARKERS, Settings, Tables, colour, headline, literal, new_figure
 
 _NAMES = {"ahead": "stay ahead", "half_gain": "50% of the gain", "ninety_gain": "90% of the gain"}
 _OPACITY = 0.75
 _MODE_COLOURS = ("#555555", colour("mohajer"))
 
 
-@theme()
-def figures(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> dict[str, Figure]:
+def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     results = rows_where(tables["results"], algorithm="mohajer", oracle=settings["options"]["oracles"][0])
     at_size = rows_where(results, n=settings["n"], k=settings["k"])
     drawn = {
@@ -35,27 +33,25 @@ def figures(tables: Mapping[str, pd.DataFrame], settings: Mapping[str, Any]) -> 
     return drawn | ({"laws": _laws(predictions)} if len(predictions) else {})
 
 
-def _curves(curves: pd.DataFrame, home: pd.DataFrame, settings: Mapping[str, Any]) -> Figure:
+def _curves(curves: pd.DataFrame, home: pd.DataFrame, settings: Settings) -> Figure:
     modes, oracles = levels(curves, "mode"), levels(curves, "oracle")
     figure, axes = new_figure(len(oracles), len(modes), size=(5.2, 3.4), sharex="row", sharey=True)
     for ax, (oracle, mode) in zip(axes, product(oracles, modes), strict=True):
         rows = rows_where(curves, mode=mode, oracle=oracle)
         for algorithm in levels(rows, "algorithm"):
-            line, shade = rows_where(rows, algorithm=algorithm), colour(algorithm)
-            on_top = 3 if algorithm == "mohajer" else 2
-            ax.plot(line["budget"], 100 * line["gain"], color=shade, label=literal(algorithm), zorder=on_top)
-            ax.fill_between(line["budget"], 100 * line["low"], 100 * line["high"], color=shade, alpha=0.2, linewidth=0)
+            look = {"color": colour(algorithm), "label": literal(algorithm), "zorder": 2 + (algorithm == "mohajer")}
+            line_with_band(ax, rows_where(rows, algorithm=algorithm), "budget", "gain", 0.2, **look)
         ax.axhline(0, color=colour("first-stage"), linewidth=1)
         ax.set_xlim(0, min(rows["budget"].max(), settings["n"] * (12 if oracle == "bidirectional" else 6)))
         ax.set(title=f"{mode}, {oracle}", xlabel="Budget (calls per query)")
         if mode == modes[0]:
             ax.set_ylabel("Gain over the first stage\n(NDCG points, 95% interval)")
-    shared_legend(figure, axes)
     ahead = [
         f"{_from(row.budget)} {row.mode.replace('sound', 'with the sound')}" for row in records(home, threshold="ahead")
     ]
-    headline(figure, f"Mohajer ({oracles[0]}) stays ahead of the first stage {', and '.join(ahead)}")
-    return figure
+    return finished(
+        figure, f"Mohajer ({oracles[0]}) stays ahead of the first stage {', and '.join(ahead)}", outer=False
+    )
 
 
 def _grid(results: pd.DataFrame) -> Figure:
@@ -70,16 +66,13 @@ def _grid(results: pd.DataFrame) -> Figure:
             )
         _log_axes(ax, sizes)
         ax.set(title=f"{mode}: {_NAMES[threshold]}", xlabel="Candidates, n", ylabel="Calls (95% interval)")
-        ax.label_outer()
-    shared_legend(figure, axes)
     shares = [_median(rows["budget"] / rows["n"]) for rows in _by_mode(results, "ahead")]
     half = _by_mode(results, "half_gain")[-1]
-    headline(
+    return finished(
         figure,
         f"Over the grid, Mohajer's median warm-up is {shares[0]:.2f} n calls as published and {shares[1]:.2f} n with "
         f"the sound defaults, where half of its gain takes {_median(half['budget'] / half['n']):.2f} n",
     )
-    return figure
 
 
 def _conditions(results: pd.DataFrame) -> Figure:
@@ -95,15 +88,12 @@ def _conditions(results: pd.DataFrame) -> Figure:
             _thresholds(ax, dodged, "noise", color=shade, label=f"{mode}, first-stage quality x {quality:g}", **style)
         _log_axes(ax, sorted(levels(results, "noise")), both=False)
         ax.set(title=_NAMES[threshold], xlabel="Judge noise (1 = as given)", ylabel="Calls (95% interval)")
-        ax.label_outer()
-    shared_legend(figure, axes)
     spans = [_span(rows["budget"].to_numpy()) for rows in _by_mode(results, "ahead")]
-    headline(
+    return finished(
         figure,
         f"Across noise and quality, Mohajer's warm-up is {spans[0]} as published, "
         f"and {spans[1]} with the sound defaults",
     )
-    return figure
 
 
 def _laws(predictions: pd.DataFrame) -> Figure:
@@ -117,13 +107,10 @@ def _laws(predictions: pd.DataFrame) -> Figure:
             ax.plot(rows["budget"], rows["predicted"].clip(lower=0.7), marker, color=shade, mfc="none", label=law)
         _log_axes(ax)
         ax.set(title=f"{mode}: {_NAMES[threshold]}", xlabel="Measured (calls)", ylabel="Predicted (calls)")
-        ax.label_outer()
-    shared_legend(figure, axes)
     shown = rows_where(predictions, mode=modes[0], threshold=levels(predictions, "threshold")[0])
     errors = (shown["predicted"] / shown["budget"] - 1).abs().groupby(shown["law"], sort=False).median()
     listed = ", ".join(f"{law} {error:.0%}".replace(" ", "\N{NO-BREAK SPACE}") for law, error in errors.items())
-    headline(figure, f"Median error on held-out grid points, for Mohajer's warm-up ({modes[0]}): {listed}")
-    return figure
+    return finished(figure, f"Median error on held-out grid points, for Mohajer's warm-up ({modes[0]}): {listed}")
 
 
 def _phases(phases: pd.DataFrame) -> Figure:
@@ -153,8 +140,7 @@ def _phases(phases: pd.DataFrame) -> Figure:
     figure.legend(handles=patches, loc="outside lower center", ncols=min(len(patches), 5))
     counts = [rows_where(phases, field=field)["winner"].value_counts() for field in fields]
     leaders = (f"{c.index[0]} ({c.iloc[0]} of {c.sum()}, {field})" for field, c in zip(fields, counts, strict=True))
-    headline(figure, f"Most cells won: {'; '.join(leaders)}")
-    return figure
+    return headline(figure, f"Most cells won: {'; '.join(leaders)}")
 
 
 def _thresholds(ax: Axes, rows: pd.DataFrame, across: str, **style: Any) -> None:

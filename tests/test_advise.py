@@ -15,14 +15,12 @@ from duelrank.support.tidy import rows_where
 SMALL = {"n": 12, "k": 3, "budget": 25, "trials": 600, "progress": False, "threads": 1}
 
 
-def spying():
-    seen = []
-
-    def backend(settings):
-        seen.extend(settings)
-        return Engine(1, False)(settings)
-
-    return seen, backend
+@pytest.fixture
+def seen(monkeypatch):
+    """The settings that are run."""
+    seen, call = [], Engine.__call__
+    monkeypatch.setattr(Engine, "__call__", lambda engine, settings: seen.extend(settings) or call(engine, settings))
+    return seen
 
 
 def fit_with_signal(low, high, has_margins=True, trust=None):
@@ -57,9 +55,9 @@ def test_a_gain_under_the_least_worthwhile_is_not_advised():
     assert not duelrank.advise(min_gain=60, **SMALL).rerank
 
 
-def test_the_figures_come_from_trials_that_took_no_part_in_the_choice():
-    seen, backend = spying()
-    advice = duelrank.advise(seed=3, backend=backend, algorithms="pac:m=2,anchors=1", **SMALL)
+def test_the_figures_come_from_trials_that_took_no_part_in_the_choice(seen):
+    advice = duelrank.advise(seed=3, algorithms="pac:m=2,anchors=1", **SMALL)
+    seen.pop()  # the first stage's own score
     reported = {(own.algorithm.spec, own.oracle) for own in seen if own.seed == 3}
     assert reported <= {(row.algorithm, row.oracle) for row in advice.tables["results"].itertuples()} | {
         (own.algorithm.spec, own.oracle) for own in seen[-2:]
@@ -72,10 +70,10 @@ def test_the_figures_come_from_trials_that_took_no_part_in_the_choice():
     assert advice.runner_up.algorithm.split(":")[0] != advice.algorithm.split(":")[0]
 
 
-def test_a_large_collection_reports_on_other_queries():
-    seen, backend = spying()
+def test_a_large_collection_reports_on_other_queries(seen):
     world = planted_world([[query % 6] for query in range(220)], n=6)
-    advice = duelrank.advise(6, 1, 5, world=world, trials=600, progress=False, backend=backend)
+    advice = duelrank.advise(6, 1, 5, world=world, trials=600, progress=False)
+    seen.pop()  # the first stage's own score
     chose, reported = ({q for own in seen if (own.seed == 0) == last for q in own.world.query_ids} for last in (0, 1))
     assert chose and reported and not chose & reported
     assert "others give the figures" in advice.report
@@ -115,10 +113,9 @@ def test_a_fit_s_uncertainty_reaches_the_interval(tmp_path):
     assert unsure.gain_low < weak < held.gain_low
 
 
-def test_a_fit_gives_bayes_its_trust_and_verdicts_rule_out_margins():
-    seen, backend = spying()
+def test_a_fit_gives_bayes_its_trust_and_verdicts_rule_out_margins(seen):
     fit = fit_with_signal(1, 1, has_margins=False, trust=0.3)
-    duelrank.advise(judge=fit, backend=backend, **SMALL | {"n": 4, "trials": 60})
+    duelrank.advise(judge=fit, **SMALL | {"n": 4, "trials": 60})
     assert "margin" not in {own.oracle for own in seen}
     assert {own.algorithm.options["trust"] for own in seen if own.algorithm.name == "bayes"} == {0.3}
     with pytest.raises(duelrank.InputError, match="only verdicts"):

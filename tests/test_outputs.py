@@ -143,7 +143,7 @@ def test_curves_show_the_error_over_queries_when_there_is_one(tmp_path):
     table = pd.DataFrame({"algorithm": "pac:m=5", "oracle": "margin", "budget": [20, 10], "ndcg": [0.6, 0.5]})
     table = table.assign(ndcg_se=0.001, ndcg_query_se=0.05)
     _, (ax,) = new_figure()
-    assert plot_curves(table, ax) is ax
+    plot_curves(table, ax)
     assert ax.lines[0].get_xydata().tolist() == [[10, 50], [20, 60]]
     assert ax.lines[0].get_color() == COLOURS["pac"]
     assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(60 + 1.96 * 5, abs=0.01)

@@ -12,7 +12,7 @@ from duelrank.experiments.framework import published
 from duelrank.experiments.framework.cases import make_case
 from duelrank.experiments.studies.paper.latency import count_batches
 from duelrank.experiments.studies.paper.savings import against_sorts, calls_to_peak
-from duelrank.experiments.studies.paper.scores import Grouped, Scores, main_worlds, run_all
+from duelrank.experiments.studies.paper.scores import METRICS, Grouped, main_worlds, run_all
 from duelrank.experiments.studies.paper.tables import CELLS, budgets_of, run_grid, table_1, to_completion
 from duelrank.outputs.tables import read_table, write_table
 from duelrank.paper_figs.redraw import draw
@@ -68,7 +68,7 @@ def test_batches_are_those_that_a_live_judge_would_get(algorithm, as_published):
     duelrank.rank(live, n=20, budget=90, frozen=True, **choices)
     case = make_case(margins, "gaussian", 20, 4, 2, 0, threads=1, show=False)
     scores = run_all(case, case.worlds, {0: {**choices, "budgets": range(91)}}, 2, each_trial=True)[0]
-    counted = count_batches(scores.calls.values[0], scores.rounds.values[0], 5)
+    counted = count_batches(scores["calls"].values[0], scores["rounds"].values[0], 5)
     assert counted[0, -1] == sum(math.ceil(size / 5) for size in sizes)
 
 
@@ -87,7 +87,7 @@ def test_the_stated_number_of_queries_gives_the_stated_power():
     sides = {0: (row.algorithm, row.oracle), 1: (row.rival, row.rival_oracle)}
     plans = {key: {"algorithm": name, "oracle": oracle, "budgets": row.budget} for key, (name, oracle) in sides.items()}
     scores = run_all(case, case.worlds, plans, queries * runs, each_trial=True)
-    differences = (scores[0].ndcg - scores[1].ndcg).values[0].reshape(runs, queries)
+    differences = (scores[0]["ndcg"] - scores[1]["ndcg"]).values[0].reshape(runs, queries)
     # The study's own effect size is off by about 1 / sqrt(2000), so allow for three such errors.
     shift = 3 * math.sqrt(queries / 2000)
     low, high = stats.norm.cdf(stats.norm.ppf(0.8) + np.array([-shift, shift]))
@@ -105,7 +105,7 @@ def test_intervals_over_two_unequal_collections_cover():
         return Grouped(values, [np.ones(30), np.ones(80)])
 
     for _ in range(runs):
-        sort, own = (Scores(*[grouped(means)] * 3) for means in ((200, 400), (50, 150)))
+        sort, own = (dict.fromkeys(METRICS, grouped(means)) for means in ((200, 400), (50, 150)))
         row = records(against_sorts(case, {cell: own if cell[2] == "mohajer" else sort for cell in CELLS}))[0]
         covered += row.saving_low <= 3 <= row.saving_high, row.mohajer_lead_low <= -200 <= row.mohajer_lead_high
     assert all(is_plausible(hits, runs, 0.95) for hits in covered), covered

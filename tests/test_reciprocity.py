@@ -154,7 +154,7 @@ def test_figures_are_drawn_alike_from_the_saved_tables(result, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"judge": "uniform"}, "varies the judge's bias"), ({"parts": 5}, "--judgements"), ({"n": 1}, "two candidates")],
+    [({"judge": "uniform"}, "varies the judge's bias"), ({"parts": 5}, "--judgements"), ({"n": 1}, "2 candidates")],
 )
 def test_what_cannot_be_studied_is_refused(options, message):
     with pytest.raises(InputError, match=message):

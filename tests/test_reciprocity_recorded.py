@@ -11,6 +11,7 @@ import duelrank
 from duelrank.api.settings import make_setting
 from duelrank.cli.main import run
 from duelrank.experiments.studies.reciprocity.recorded import describe_judgements
+from duelrank.oracles.llm.replay import load_judgements
 from duelrank.outputs.tables import read_table
 from duelrank.sim.tracing import trace
 from duelrank.support.errors import InputError
@@ -130,12 +131,12 @@ def test_bad_judgements_are_refused():
     other = pd.DataFrame({"query_id": ["x"], "doc_id": ["y"], "rank": [1]})
     for bad, ranks, message in [
         (frame.iloc[:0], None, "no rows"),
-        (frame.assign(margin=np.nan), None, "finite"),
+        (frame.assign(margin=np.nan), None, "margin is missing"),
         (frame.assign(second=frame["first"]), None, "with itself"),
         (frame, other, "none of the judged"),
     ]:
         with pytest.raises(InputError, match=message):
-            describe_judgements(bad, ranks)
+            describe_judgements(load_judgements(bad), ranks)
 
 
 def test_the_command_takes_a_run_without_qrels(data, tmp_path, capsys):

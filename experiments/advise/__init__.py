@@ -14,7 +14,6 @@ from ...oracles.oracle import ORACLES
 from ...outputs.folder import Output
 from ...sim.calibration.fit import Fit, load_fit
 from ...sim.collection import Collection
-from ...sim.engine import Backend
 from ...sim.fitted import FittedJudge
 from ...sim.worlds import World
 from ...support.errors import InputError
@@ -77,7 +76,6 @@ def advise(
     seed: int = 0,
     threads: int | None = None,
     progress: bool = True,
-    backend: Backend | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Advice:
@@ -93,9 +91,7 @@ def advise(
         "oracles": Several(ORACLES, choices=tuple(ORACLES)).parse("oracle", oracles),
         **{name: None if value is None else Option(0.0, 0, 1e9).parse(name, value) for name, value in amounts.items()},
     }
-    case = make_case(
-        judge, world, n, k, trials, seed, algorithms, None, options, threads=threads, backend=backend, show=progress
-    )
+    case = make_case(judge, world, n, k, trials, seed, algorithms, None, options, threads=threads, show=progress)
     if len(case.worlds) > 1 or min(case.n, longest_list(case)) < 2:
         raise InputError("advise needs one world, with lists of at least 2 candidates")
     if out is not None:

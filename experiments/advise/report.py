@@ -31,11 +31,8 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
             + (f", with {_name(near)}: {_cost(near, case)}." if near.budget else ", which is not to rerank.")
         )
     if options["max_rounds"] is not None:
-        lines.insert(
-            3,
-            f"Rounds: budgets were cut to keep within {options['max_rounds']:,}. "
-            f"{best.over_round_limit:.1%} of fresh queries went over.",
-        )
+        cut = f"Rounds: budgets were cut to keep within {options['max_rounds']:,}."
+        lines.insert(3, f"{cut} {best.over_round_limit:.1%} of fresh queries went over.")
     if best.oracle == "margin":
         lines.append(
             "This needs the judge's logits or log probabilities. If yours gives none, leave margin out of --oracles."

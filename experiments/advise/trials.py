@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -70,7 +71,7 @@ class Trials:
         used, capped = self.judges_used, [np.minimum(own, plan.reach) for plan, own in zip(plans, budgets, strict=True)]
         shared = {"trials": math.ceil(self.count / used), "groups": GROUPS if used == 1 else 1}
         settings = [
-            self._setting(plan, own.tolist(), judge=judge, seed=derived_seed(self.seed, number), **shared)
+            self._setting(plan, own, judge, derived_seed(self.seed, number), **shared)
             for plan, own in zip(plans, capped, strict=True)
             for number, judge in enumerate(self.judges[:used])
         ]
@@ -96,9 +97,7 @@ class Trials:
         """For each plan and metric, [judge, trial, budget], with every judge on the very same trials."""
         capped = [np.minimum(budgets, plan.reach) for plan in plans]
         settings = [
-            replace(
-                self._setting(plan, own.tolist(), judge=judge, seed=self.seed), trials=self.count, groups=self.count
-            )
+            replace(self._setting(plan, own, judge, self.seed), trials=self.count, groups=self.count)
             for plan, own in zip(plans, capped, strict=True)
             for judge in self.judges[:judges]
         ]
@@ -107,8 +106,9 @@ class Trials:
             rows = [[_at(curve, metric, own) for metric in metrics] for curve in islice(curves, judges)]
             yield dict(zip(metrics, np.swapaxes(rows, 0, 1), strict=True))
 
-    def _setting(self, plan: Plan, budgets: list[int], **changes: object) -> Setting:
-        return self.case.setting(plan.algorithm, plan.oracle, world=self.world, budgets=budgets, **changes)
+    def _setting(self, plan: Plan, budgets: Any, judge: Judge, seed: int, **sizes: int) -> Setting:
+        there = replace(self.case, judge=judge, worlds=(self.world,), seed=seed)
+        return there.setting(plan.algorithm, plan.oracle, budgets=budgets.tolist(), **sizes)
 
     def _pooled(self, curves: list[Curve], budgets: np.ndarray) -> Outcome:
         values = {metric: np.array([_at(curve, metric, budgets) for curve in curves]) for metric in METRICS}
@@ -120,11 +120,10 @@ class Trials:
 
 def first_stage(case: Case) -> float:
     """The first stage's NDCG, which owes nothing to the judge: on all of a collection's queries, or on many trials."""
-    setting = case.setting("first-stage", judge="perfect", budgets=0, trials=1)
-    if not case.world.query_count:
-        many = 0 if setting.in_python else _FIRST_STAGE_CANDIDATES // max(case.n, 100)
-        setting = case.setting("first-stage", judge="perfect", budgets=0, trials=max(case.trials, many))
-    (curve,) = replace(case, backend=None, show=False).run([setting])
+    many = case.world.query_count or case.trials
+    if not (case.world.query_count or getattr(case.world, "in_python", False)):
+        many = max(many, _FIRST_STAGE_CANDIDATES // max(case.n, 100))
+    (curve,) = case.quiet().run([case.setting("first-stage", judge="perfect", budgets=0, trials=many)])
     return float(curve.mean()[0])
 
 

@@ -11,8 +11,10 @@ import pandas as pd
 
 from ...api.plans import resolve_algorithm
 from ...api.settings import resolve_judge, resolve_world
+from ...api.simulating import as_list
 from ...outputs.manifest import plain
 from ...sim.collection import Collection
+from ...sim.engine import Engine
 from ...sim.engine.identity import Identities
 from ...support.errors import InputError
 from ...support.limits import MAX_K, MAX_N, MAX_SEED, MAX_TRIALS, whole
@@ -31,17 +33,16 @@ def make_case(
     options: Mapping[str, Any] | None = None,
     **running: Any,
 ) -> Case:
-    """`world` may be a list of worlds. `running` is threads, backend and show, which change no result."""
+    """`world` may be a list of worlds. `running` is for the `Engine`, and changes no result."""
     worlds = list(world) if isinstance(world, list | tuple) else [world]
     if not worlds:
         raise InputError("give at least one world")
-    specs = [algorithms] if not isinstance(algorithms, Iterable) or isinstance(algorithms, str) else list(algorithms)
     checked: dict[str, Any] = {
         "n": whole("n", n, 1, MAX_N),
         "k": whole("k", k, 1, MAX_K),
         "trials": whole("trials", trials, 2, MAX_TRIALS),
         "seed": whole("seed", seed, 0, MAX_SEED),
-        "algorithms": tuple(dict.fromkeys(resolve_algorithm(spec).spec for spec in specs)),
+        "algorithms": tuple(dict.fromkeys(resolve_algorithm(spec).spec for spec in as_list(algorithms))),
         "options": dict(options or {}),
     }
     resolved, resolved_worlds = resolve_judge(judge), tuple(map(resolve_world, worlds))
@@ -57,7 +58,7 @@ def make_case(
         "collections": [_digest(item.run, item.qrels) for item in collections],
         "judgements": _digest(judgements) if isinstance(judgements, pd.DataFrame) else judgements and Path(judgements),
     }
-    case = Case(resolved, resolved_worlds, judgements=judgements, **checked, **running)
+    case = Case(resolved, resolved_worlds, judgements=judgements, engine=Engine(**running), **checked)
     if case.algorithms or not hasattr(resolved, "parameters"):  # a name does not tell an edited one from the old
         settings["own_inputs"] = [Identities().of(case.setting(spec)) for spec in case.algorithms or ["first-stage"]]
     return replace(case, settings=plain(settings | checked))

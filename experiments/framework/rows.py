@@ -37,10 +37,14 @@ def starred(row: Any, name: str) -> str:
 
 def check_sizes(case: Case) -> None:
     if case.n < 2:
-        raise InputError("this study needs lists of at least two candidates")
+        raise InputError("this study needs lists of at least 2 candidates")
+
+
+def fewer(trials: int, divisor: int) -> int:
+    """A share of the trials, but no fewer than 100 of them."""
+    return max(trials // divisor, min(trials, 100))
 
 
 def trials_for(case: Case, algorithm: str, divisor: int = 1) -> int:
     """The case's trials over `divisor`, and fewer for a ranker beyond the paper's six, which may be far slower."""
-    divisor *= 1 if algorithm.partition(":")[0] in PAPER_ALGORITHMS else _DEAR
-    return max(case.trials // divisor, min(case.trials, 100))
+    return fewer(case.trials, divisor * (1 if algorithm.partition(":")[0] in PAPER_ALGORITHMS else _DEAR))

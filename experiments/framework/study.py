@@ -1,7 +1,7 @@
 """What a study is made of: its declaration, the user's case that it runs on, and its result."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,7 @@ from ...api.settings import make_setting
 from ...oracles.judges.judge import Judge
 from ...outputs.folder import Output
 from ...sim.curve import Curve
-from ...sim.engine import Backend, run_settings
+from ...sim.engine import Engine, run_settings
 from ...sim.setting import Setting
 from ...sim.worlds import World
 from ...support.errors import InputError
@@ -53,21 +53,22 @@ class Case:
     judgements: Any = None  # a path or a frame
     options: Mapping[str, Any] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)  # all of the above as JSON data, for the manifest
-    threads: int | None = None
-    backend: Backend | None = None
-    show: bool = True
+    engine: Engine = field(default_factory=Engine)
 
     @property
     def world(self) -> World:
         return self.worlds[0]
 
-    def setting(self, algorithm: str, oracle: str = "auto", **changes: Any) -> Setting:
+    def setting(self, algorithm: Any, oracle: str = "auto", **changes: Any) -> Setting:
         """`make_setting` for this case. Settings are paired unless their world, seed, trials or groups differ."""
         own = {name: getattr(self, name) for name in ("judge", "world", "n", "k", "trials", "seed")}
         return make_setting(algorithm, oracle, **(own | changes))
 
     def run(self, settings: Sequence[Setting]) -> Iterator[Curve]:
-        return run_settings(settings, self.threads, self.backend, self.show)
+        return run_settings(settings, backend=self.engine)
+
+    def quiet(self) -> "Case":
+        return replace(self, engine=replace(self.engine, show=False))
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,6 @@ class Study:
     trials: int  # the default
     options: Mapping[str, Option] = field(default_factory=dict)
     takes: tuple[str, ...] = ()  # of "algorithms", "judgements" and "collections" (more than one)
-    shows_progress: bool = False  # it makes many short runs, and has one bar of its own for all of them
 
 
 @dataclass(frozen=True)

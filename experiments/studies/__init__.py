@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...outputs.folder import Output
-from ...sim.engine import Backend, Engine
+from ...sim.engine import Engine
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
 from ...support.errors import InputError
@@ -36,7 +36,6 @@ def study(
     judgements: Any = None,
     threads: int | None = None,
     progress: bool = True,
-    backend: Backend | None = None,
     scheduler: Any = None,
     out: str | Path | None = None,
     overwrite: bool = False,
@@ -48,20 +47,8 @@ def study(
     With it, a study that was stopped resumes. `scheduler` is a Dask client or address, as for sweeps.
     """
     declared = load_study(name)
-    case = make_case(
-        judge,
-        world,
-        n,
-        k,
-        declared.trials if trials is None else trials,
-        seed,
-        algorithms,
-        judgements,
-        options=parse_options(name, options, declared.options),
-        threads=threads,
-        backend=backend,
-        show=progress,
-    )
+    trials, options = declared.trials if trials is None else trials, parse_options(name, options, declared.options)
+    case = make_case(judge, world, n, k, trials, seed, algorithms, judgements, options)
     given = {"algorithms": case.algorithms, "judgements": judgements is not None, "collections": case.worlds[1:]}
     for what, is_given in given.items():
         if is_given and what not in declared.takes:
@@ -71,8 +58,7 @@ def study(
         Output(out, command, case.settings, overwrite)  # refuse before the work, not after
     checkpoints = None if out is None else Checkpoints(out, thrifty=True)
     with open_cluster(scheduler) as cluster:
-        engine = Engine(threads, progress and not declared.shows_progress, cluster, checkpoints)
-        tables = declared.measure(replace(case, backend=backend or engine))
+        tables = declared.measure(replace(case, engine=Engine(threads, progress, cluster, checkpoints)))
     result = Result(command, case.settings, tables, declared.report(tables, case))
     if out is not None and checkpoints:
         result.save(out, overwrite)

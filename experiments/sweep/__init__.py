@@ -73,10 +73,11 @@ def _tidy(grid: Grid, tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 def _write(output: Output, grid: Grid, table: pd.DataFrame, files: Mapping[str, Any], trace: int | None) -> None:
     from ...paper_figs import sweep as drawing
+    from ...paper_figs.redraw import draw
     from ...paper_figs.trace import traces_figure
 
     tables = {"results": table, "results.parquet": table}
-    figures = drawing.figures(tables, {})
+    figures = draw("sweep", tables, {})
     if trace is not None:
         traces = [tracing.trace(setting, trace) for setting in grid.settings]
         panels = {

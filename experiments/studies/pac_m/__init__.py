@@ -16,7 +16,7 @@ from ....support.limits import MAX_BUDGET
 from ....support.specs import Option, join_spec
 from ...framework.conditions import MODES, NOISES, QUALITIES, first_stages, longest_list, noisier
 from ...framework.crossings import may_be_best, shortfall
-from ...framework.rows import interval, with_ends
+from ...framework.rows import fewer, interval, with_ends
 from ...framework.study import Case, Several, Study, Tables
 from .report import NO_HELP, PAPER_M, UNPROVEN, report
 
@@ -40,7 +40,7 @@ def measure(case: Case) -> Tables:
     conditions = list(product(worlds, judges))
     modes: list[tuple[bool, str]] = list(product(MODES, options["oracles"]))
     for quality, noise in conditions:
-        trials = case.trials if quality == noise == 1 else max(case.trials // _AWAY_SHARE, min(case.trials, 100))
+        trials = case.trials if quality == noise == 1 else fewer(case.trials, _AWAY_SHARE)
         there = {"world": worlds[quality], "trials": trials}
         pools = (f"heap:depth={min(m * case.k, n)}" for m in ms)
         settings += [case.setting(pool, "one-way", judge="perfect", budgets=None, **there) for pool in pools]

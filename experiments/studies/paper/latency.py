@@ -1,7 +1,5 @@
 """Quality against latency. Rounds follow one another, and each takes as many batches as its calls fill."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
@@ -10,9 +8,9 @@ from ....support.limits import MAX_BUDGETS
 from ....support.specs import with_options
 from ....support.tidy import records
 from ...framework.contenders import newer_rankers
-from ...framework.rows import interval, tested, with_holm
+from ...framework.rows import fewer, interval, tested, with_holm
 from ...framework.study import Case, Tables
-from .scores import Grouped, Scores, main_worlds, run_all
+from .scores import Grouped, main_worlds, run_all
 from .tables import CELLS, Cell, measured, plan
 
 BUDGETS_BY_N = np.array([0.1, 0.2, 0.3, 0.5, 0.7, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 7, 10])
@@ -22,14 +20,6 @@ _MOST_BATCH = 100
 _TIMED_CALLS = 200_000  # of one ranker; a run's batches vary little
 _LIMITS = (10, 20, 50, 100)  # batches
 _LEADER = ("algorithm", "oracle", "budget", "seconds", "ndcg")
-
-
-@dataclass(frozen=True)
-class _Entry:
-    cell: Cell
-    budgets: np.ndarray
-    scores: Scores
-    extra_batches: Grouped  # beyond one a round
 
 
 def count_batches(calls: np.ndarray, rounds: np.ndarray, size: int) -> np.ndarray:
@@ -46,35 +36,29 @@ def latency_tables(case: Case) -> Tables:
         rivals.insert(1, with_options(rivals[0], batch=min(size, case.n, _MOST_BATCH)))
     others = [(False, case.setting(spec).oracle, spec) for spec in (*rivals, *case.algorithms)]
     budgets = np.unique(np.minimum(2 * np.ceil(BUDGETS_BY_N * case.n / 2), MAX_BUDGETS - 2)).astype(int)
-    fewer = np.unique(np.minimum(budgets, _RIVALS_CALLS))
-    entries = [_run(case, cell, fewer if cell[2] in rivals else budgets) for cell in dict.fromkeys(CELLS + others)]
-    table = pd.concat([_rows(case, entry) for entry in entries], ignore_index=True)
-    ndcg = [entry.scores.ndcg[at] for entry in entries for at in range(len(entry.budgets))]
+    shorter, tables, ndcg = np.unique(np.minimum(budgets, _RIVALS_CALLS)), [], []
+    for cell in dict.fromkeys(CELLS + others):
+        rows, scores = _measure(case, cell, shorter if cell[2] in rivals else budgets)
+        tables.append(rows)
+        ndcg += [scores[at] for at in range(len(rows))]
+    table = pd.concat(tables, ignore_index=True)
     return {"latency": table, "latency_leaders": _leaders(case, table, ndcg)}
 
 
-def _run(case: Case, cell: Cell, budgets: np.ndarray) -> _Entry:
-    worlds, trials = main_worlds(case), max(case.trials // 10, min(case.trials, 100))  # alike for all, and so paired
+def _measure(case: Case, cell: Cell, budgets: np.ndarray) -> tuple[pd.DataFrame, Grouped]:
+    worlds, trials = main_worlds(case), fewer(case.trials, 10)  # alike for all, and so paired
     scores = run_all(case, worlds, {0: plan(cell, budgets=budgets.tolist())}, trials)[0]
     every = {0: plan(cell, budgets=range(budgets[-1] + 1))}
     timed = run_all(case, worlds, every, min(max(trials // 10, 20), _TIMED_CALLS // budgets[-1]), each_trial=True)[0]
-    counts = zip(timed.calls.values, timed.rounds.values, strict=True)
+    counts = zip(timed["calls"].values, timed["rounds"].values, strict=True)
     batches = [count_batches(calls, rounds, case.options["batch_size"]) for calls, rounds in counts]
-    return _Entry(cell, budgets, scores, (Grouped(batches, timed.calls.weights) - timed.rounds)[budgets])
-
-
-def _rows(case: Case, entry: _Entry) -> pd.DataFrame:
-    table = pd.DataFrame(plan(entry.cell, budget=entry.budgets, **measured(entry.scores)))
+    extra = (Grouped(batches, timed["calls"].weights) - timed["rounds"])[budgets].estimate  # beyond one a round
     # Rounds are known from all the trials. The two samples overlap, so their errors are added in full.
-    rounds, extra = entry.scores.rounds.estimate, entry.extra_batches.estimate
+    rounds, seconds = scores["rounds"].estimate, case.options["seconds_per_call"]
     total = Estimate(rounds.mean + extra.mean, rounds.se + extra.se, min(rounds.degrees, extra.degrees))
-    batches, seconds = interval("batches", total), case.options["seconds_per_call"]
-    return table.assign(
-        **batches,
-        calls_over_batch_size=table["calls"] / case.options["batch_size"],
-        seconds=seconds * batches["batches"],
-        seconds_unbatched=seconds * table["calls"],
-    )
+    table = pd.DataFrame(plan(cell, budget=budgets, **measured(scores), **interval("batches", total)))
+    table["calls_over_batch_size"] = table["calls"] / case.options["batch_size"]
+    return table.assign(seconds=seconds * total.mean, seconds_unbatched=seconds * table["calls"]), scores["ndcg"]
 
 
 def _leaders(case: Case, table: pd.DataFrame, ndcg: list[Grouped]) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from .scores import has_paper_sizes, main_worlds, published_name
 from .tables import WANTED_POWER, published_model
 
 _POOR_FIT = 0.03
+_ARMS = [(mode, oracle) for mode in MODES for oracle in PAPER_ORACLES]
 
 
 def report(tables: Tables, case: Case) -> str:
@@ -136,9 +137,8 @@ def _k_sweep(tables: Tables, case: Case) -> list[str]:
     found = tables["k_sweep"]
     budget = min(found["budget"])
     rows, ks = rows_where(found, algorithm="mohajer", budget=budget), levels(found, "k")
-    arms = [(mode, oracle) for mode in MODES for oracle in PAPER_ORACLES]
     findings = []
-    for mode, oracle in arms:
+    for mode, oracle in _ARMS:
         sure = [row for row in records(rows, as_published=mode, oracle=oracle) if row.p_holm < ALPHA]
         ahead, behind = (listing(row.k for row in sure if row.over_heap * sign > 0) for sign in (1, -1))
         findings.append(f"- {MODES[mode].capitalize()}, {oracle}: ahead at k = {ahead}; behind at k = {behind}.")
@@ -147,21 +147,20 @@ def _k_sweep(tables: Tables, case: Case) -> list[str]:
         "## The sweep over k",
         f"`mohajer` less `heap` in NDCG@k, at {_budget(budget)} calls. A star holds after Holm's correction.",
         "\n".join(findings).replace("k = none", "no k"),
-        table(["k", *(f"{MODES[mode]}, {oracle}" for mode, oracle in arms)], lines),
+        table(["k", *(f"{MODES[mode]}, {oracle}" for mode, oracle in _ARMS)], lines),
     ]
 
 
 def _significance(tables: Tables, case: Case) -> list[str]:
     found = tables["significance"]
     sure, lines = found.assign(sign=np.sign(found["difference"]) * (found["p_holm"] < ALPHA)), []
-    for mode in MODES:
-        for oracle in PAPER_ORACLES:
-            rows: Any = rows_where(sure, as_published=mode, oracle=oracle, rival_oracle=oracle)
-            # A side leads where one of its rankers beats every ranker of the other.
-            active = rows.groupby(["budget", "algorithm"])["sign"].min().groupby("budget").max()
-            sorts = rows.groupby(["budget", "rival"])["sign"].max().groupby("budget").min()
-            leads = (active.index[active > 0], sorts.index[sorts < 0])
-            lines.append([MODES[mode], oracle, *(", ".join(map(_budget, budgets)) or "never" for budgets in leads)])
+    for mode, oracle in _ARMS:
+        rows: Any = rows_where(sure, as_published=mode, oracle=oracle, rival_oracle=oracle)
+        # A side leads where one of its rankers beats every ranker of the other.
+        active = rows.groupby(["budget", "algorithm"])["sign"].min().groupby("budget").max()
+        sorts = rows.groupby(["budget", "rival"])["sign"].max().groupby("budget").min()
+        leads = (active.index[active > 0], sorts.index[sorts < 0])
+        lines.append([MODES[mode], oracle, *(", ".join(map(_budget, budgets)) or "never" for budgets in leads)])
     real = sure.query("sign != 0")
     finding = (
         f"Of {len(found)} paired comparisons, {len(real)} hold after Holm's correction. An experiment with one run on "
@@ -178,16 +177,8 @@ def _significance(tables: Tables, case: Case) -> list[str]:
 def _latency(tables: Tables, case: Case) -> list[str]:
     found, size, seconds = tables["latency"], case.options["batch_size"], case.options["seconds_per_call"]
     ends = rows_where(found, as_published=True, oracle="randomized", budget=found["budget"].max())
-    lines = (
-        [
-            row.algorithm,
-            *(
-                f"{value:,.1f}"
-                for value in (row.calls_over_batch_size, row.rounds, row.batches, row.seconds, row.seconds_unbatched)
-            ),
-        ]
-        for row in records(ends)
-    )
+    times = ends[["algorithm", "calls_over_batch_size", "rounds", "batches", "seconds", "seconds_unbatched"]]
+    lines = ([algorithm, *(f"{value:,.1f}" for value in values)] for algorithm, *values in records(times))
     leaders = (
         [
             f"{row.limit_seconds:.3g}",

@@ -31,13 +31,13 @@ def against_sorts(case: Case, grid: Grid) -> pd.DataFrame:
     rows = []
     for sort, as_published, oracle in itertools.product(SORTS, (True, False), PAPER_ORACLES):
         theirs, own = grid[as_published, oracle, sort], grid[as_published, "randomized", "mohajer"]
-        sort_calls, calls = (scores.calls[-1].resampled(case.seed) for scores in (theirs, own))
+        sort_calls, calls = (scores["calls"][-1].resampled(case.seed) for scores in (theirs, own))
         rows.append(
             {"sort": sort, "as_published": as_published, "sort_oracle": oracle}
             | {"sort_calls": sort_calls[0], "mohajer_calls": calls[0]}
-            | _resampled("saving", sort_calls / calls)
+            | with_ends("saving", *with_interval(sort_calls / calls))
             | {"claimed": _CLAIMED.get((sort, oracle), np.nan) if as_published else np.nan}
-            | interval("mohajer_lead", (own.ndcg - theirs.ndcg)[-1].estimate)
+            | interval("mohajer_lead", (own["ndcg"] - theirs["ndcg"])[-1].estimate)
         )
     return pd.DataFrame(rows)
 
@@ -58,17 +58,13 @@ def to_peak(case: Case) -> pd.DataFrame:
     dear, cheap = (calls_to_peak(np.array(published.TABLE_1_BUDGETS), curve, curve[:, -1])[0] for curve in claimed)
     rows = []
     for as_published, stride in itertools.product((True, False), (_FINE_STEPS, 1)):
-        ndcg = {oracle: grid[as_published, oracle, "mohajer"].ndcg for oracle in PAPER_ORACLES}
+        ndcg = {oracle: grid[as_published, oracle, "mohajer"]["ndcg"] for oracle in PAPER_ORACLES}
         curves = (part.resampled(case.seed) for part in ndcg.values())
         both, coin = (calls_to_peak(budgets[::stride], curve[:, :-1:stride], curve[:, -1]) for curve in curves)
         rows.append(
             {"as_published": as_published, "step": step * stride, "bidirectional": both[0], "randomized": coin[0]}
-            | _resampled("saving", 1 - coin / both)
+            | with_ends("saving", *with_interval(1 - coin / both))
             | {"claimed": 1 - cheap / dear if as_published and stride > 1 else np.nan}
             | interval("randomized_lead", (ndcg["randomized"] - ndcg["bidirectional"])[-1].estimate)
         )
     return pd.DataFrame(rows)
-
-
-def _resampled(name: str, found: np.ndarray) -> dict[str, float]:
-    return with_ends(name, *with_interval(found))

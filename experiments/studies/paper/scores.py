@@ -16,6 +16,7 @@ from ...framework.study import Case
 Key = TypeVar("Key", bound=Hashable)
 
 SORTS, ACTIVE = ("bubble", "heap", "quick"), ("mohajer", "mohajer-bubble", "pac")
+METRICS = ("ndcg", "calls", "rounds")
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,7 @@ class Grouped:
         return np.mean([with_resamples(values, weights, seed + at) for at, (values, weights) in parts], axis=0)
 
 
-@dataclass(frozen=True)
-class Scores:
-    ndcg: Grouped
-    calls: Grouped
-    rounds: Grouped
-
-    def final_on(self, world: int) -> "Scores":
-        """At the last budget, on one of the worlds."""
-        return Scores(*(part.on(world)[-1:] for part in (self.ndcg, self.calls, self.rounds)))
+Scores = dict[str, Grouped]  # by metric
 
 
 def run_all(
@@ -66,9 +59,7 @@ def run_all(
     for key in plans:
         own = [next(curves) for _ in worlds]
         weights = [curve.weights for curve in own]
-        scores[key] = Scores(
-            *(Grouped([curve.by_group(metric) for curve in own], weights) for metric in ("ndcg", "calls", "rounds"))
-        )
+        scores[key] = {metric: Grouped([curve.by_group(metric) for curve in own], weights) for metric in METRICS}
     next(curves, None)  # lets the engine finish
     return scores
 

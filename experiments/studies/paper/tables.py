@@ -16,7 +16,7 @@ from ....sim.worlds import World
 from ...framework import published
 from ...framework.rows import interval, tested, trials_for, with_holm
 from ...framework.study import Case
-from .scores import ACTIVE, SORTS, Scores, has_paper_sizes, main_worlds, published_name, run_all
+from .scores import ACTIVE, METRICS, SORTS, Scores, has_paper_sizes, main_worlds, published_name, run_all
 
 Cell = tuple[bool, str, str]  # as published, oracle, algorithm
 Grid = dict[Cell, Scores]
@@ -48,8 +48,7 @@ def run_grid(case: Case, worlds: list[World], budgets: Any, trials: int) -> Grid
 
 
 def measured(scores: Scores) -> dict[str, Any]:
-    costs = {"calls": scores.calls.estimate.mean, "rounds": scores.rounds.estimate.mean}
-    return interval("ndcg", scores.ndcg.estimate) | costs
+    return interval("ndcg", scores["ndcg"].estimate) | {cost: scores[cost].estimate.mean for cost in METRICS[1:]}
 
 
 def table_1(case: Case, grid: Grid) -> pd.DataFrame:
@@ -80,14 +79,16 @@ def to_completion(case: Case, grid: Grid) -> pd.DataFrame:
     for world in case.worlds:
         if world in main:
             trials = case.trials // len(main)
-            own = {cell: scores.final_on(main.index(world)) for cell, scores in grid.items()}
+            own = {cell: {key: one[key].on(main.index(world))[-1:] for key in one} for cell, one in grid.items()}
         else:
             trials = case.trials // len(case.worlds)
             own = run_grid(case, [world], None, trials)
         known = published_name(world)
         name = known or (str(world) if world.query_count else "synthetic")
         seen[name] += 1
-        first_stage = run_all(case, [world], {0: {"algorithm": "first-stage", "budgets": 0}}, trials)[0].ndcg.estimate
+        first_stage = run_all(case, [world], {0: {"algorithm": "first-stage", "budgets": 0}}, trials)[0][
+            "ndcg"
+        ].estimate
         label = {"collection": name + f" ({seen[name]})" * (seen[name] > 1), "first_stage": first_stage.mean}
         rows += [label | plan(cell) | measured(one) | _completed(case, known, cell) for cell, one in own.items()]
     return _with_residual(pd.concat(map(pd.DataFrame, rows), ignore_index=True))
@@ -111,7 +112,7 @@ def sweep_k(case: Case) -> pd.DataFrame:
     rows = [
         {"k": k}
         | plan(cell, budget=budgets, **measured(scores))
-        | tested("over_heap", (scores.ndcg - grid[k, (*cell[:2], "heap")].ndcg).estimate)
+        | tested("over_heap", (scores["ndcg"] - grid[k, (*cell[:2], "heap")]["ndcg"]).estimate)
         for (k, cell), scores in grid.items()
     ]
     table = pd.concat(map(pd.DataFrame, rows), ignore_index=True)
@@ -130,9 +131,9 @@ def significance(case: Case, grid: Grid) -> pd.DataFrame:
     queries = sum(world.query_count for world in worlds) or published.TABLE_1_QUERIES
     rows = []
     for one, other in _contrasts():
-        difference = (grid[one].ndcg - grid[other].ndcg).estimate
+        difference = (grid[one]["ndcg"] - grid[other]["ndcg"]).estimate
         variance = np.mean(
-            [part.var(axis=0, ddof=1) for part in (singles[one].ndcg - singles[other].ndcg).values], axis=0
+            [part.var(axis=0, ddof=1) for part in (singles[one]["ndcg"] - singles[other]["ndcg"]).values], axis=0
         )
         with np.errstate(divide="ignore", invalid="ignore"):
             effect = np.abs(difference.mean) / np.sqrt(variance)

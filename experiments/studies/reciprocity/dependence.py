@@ -24,28 +24,19 @@ def dependence_tables(case: Case) -> Tables:
 
 def _top_k(case: Case) -> pd.DataFrame:
     """Differences in NDCG for each judge, and how far each moves from its value under independent calls."""
-    judges = {name: subject.judge for name, subject in served(case).items()}
-    budgets = equal_budgets(case)
-    settings = [
-        case.setting(algorithm, oracle, judge=unbiased(judge) if plain else judge, budgets=budgets)
-        for judge in judges.values()
-        for algorithm, oracle, plain in [
-            (ALGORITHM, "randomized", False),
-            (ALGORITHM, "randomized", True),
-            (ALGORITHM, "bidirectional", False),
-            (REPEATED, "randomized", False),
-        ]
-    ]
-    curves, differences = list(case.run(settings)), {}
-    for at, name in enumerate(judges):
-        coin, plain, both, repeated = (curve.by_group() for curve in curves[4 * at : 4 * at + 4])
+    budgets, differences = equal_budgets(case), {}
+    for name, subject in served(case).items():
+        arms = [(ALGORITHM, "randomized", subject.judge), (ALGORITHM, "randomized", unbiased(subject.judge))]
+        arms += [(ALGORITHM, "bidirectional", subject.judge), (REPEATED, "randomized", subject.judge)]
+        curves = list(case.run([case.setting(*arm, judge=judge, budgets=budgets) for *arm, judge in arms]))
+        coin, plain, both, repeated = (curve.by_group() for curve in curves)
+        weights = curves[0].weights
         differences[name] = {
             "bias's effect under randomized": (coin - plain)[:, -1],
             f"randomized less bidirectional, {budgets[0]:,} calls": (coin - both)[:, 0],
             "randomized less bidirectional, no budget": (coin - both)[:, -1],
             "gain from five repeats": (repeated - coin)[:, -1],
         }
-    weights = curves[0].weights
     rows = [
         {"judge": name, "measure": measure}
         | interval("difference", estimate(values, weights))

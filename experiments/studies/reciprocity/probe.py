@@ -1,23 +1,18 @@
 """Asking one pair of each trial again and again, through the same oracle code that the rankers use."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ....algorithms.duel import Duel, Run
 from ....algorithms.registry import Algorithm, Configured
-from ....api.settings import make_setting
 from ....native.buffers import Floats
-from ....native.kernels import kernel
+from ....native.kernels import address_of, kernel
 from ....native.structs import Struct, struct
 from ....oracles.judges.presets import SyntheticJudge
-from ....sim.engine.threads import thread_count
-from ....sim.trials import Worker
+from ....sim.engine import run_settings
 from ....support.errors import InputError
 from ...framework.study import Case
-
-_QUESTIONS_A_TASK = 2_000_000  # so that Ctrl-C has little to wait for
 
 
 @struct
@@ -49,6 +44,11 @@ def _probe(duel: Duel, probe: _Probe) -> None:
 _ALGORITHM = Algorithm(_probe, _Probe, needs_memory=False, reads_margins=True)
 
 
+class _Prober(Configured):
+    def attach(self, run: Run, errors: list[BaseException]) -> tuple[int, Struct]:
+        return address_of(_probe), _Probe(run=run, **self.options)
+
+
 @dataclass(frozen=True)
 class Answers:
     """Of one random pair in each trial. One seed gives every judge and oracle the same pairs."""
@@ -62,20 +62,12 @@ def ask_pairs(
     case: Case, judge: SyntheticJudge, oracle: str, pairs: int, batches: int, repeats: int, as_published: bool = False
 ) -> Answers:
     """Each batch puts each of the two questions `repeats` times, in turn."""
-    probe = Configured("probe", "probe", _ALGORITHM, {}, case.n, as_published)
-    setting = make_setting(probe, oracle, judge, case.world, n=case.n, k=1, budgets=None, trials=pairs, seed=case.seed)
     means = np.full((pairs, batches, 2), np.nan)
-
-    def work(trials: range) -> None:
-        worker = Worker(setting)
-        worker.runner.state.set(run=worker.runner.job, batches=batches, repeats=repeats, means=means)
-        worker.run(trials.start, trials.stop)
-
-    Worker(setting)  # compile here, where Ctrl-C reaches
-    step = max(1, _QUESTIONS_A_TASK // (2 * batches * repeats + case.n))
-    with ThreadPoolExecutor(thread_count(case.threads)) as pool:
-        list(pool.map(work, (range(start, min(start + step, pairs)) for start in range(0, pairs, step))))
+    options = {"batches": batches, "repeats": repeats, "means": means}
+    probe = _Prober("probe", "probe", _ALGORITHM, options, case.n, as_published)
+    setting = case.setting(probe, oracle, judge=judge, k=1, budgets=None, trials=pairs)
+    list(run_settings([replace(setting, trials=pairs)], case.engine.threads, show=False))  # here, where `means` is
     asked = np.flatnonzero(~np.isnan(means[:, 0, 0]))
     if len(asked) < 2:
-        raise InputError("reciprocity needs lists of at least two candidates")
+        raise InputError("reciprocity needs lists of at least 2 candidates")
     return Answers(asked % (case.world.query_count or pairs), means[asked, :, 0], means[asked, :, 1])

@@ -30,14 +30,8 @@ def describe_judgements(judgements: pd.DataFrame, ranks: pd.DataFrame | None = N
 
 def _numbered(judgements: pd.DataFrame) -> tuple[pd.DataFrame, pd.MultiIndex]:
     """Calls in order of time, with a number for each query and for each of its candidates."""
-    if judgements.empty:
-        raise InputError("the judgements hold no rows")
-    numbers = judgements.filter(["margin", "time"]).apply(pd.to_numeric, errors="coerce").astype(float)
-    if not np.isfinite(numbers.to_numpy()).all():
-        raise InputError("every margin and time of the judgements must be a finite number")
+    numbers = judgements.filter(["margin", "time"]).astype(float)
     query_ids, first, second = (judgements[name].astype(str).to_numpy() for name in ("query_id", "first", "second"))
-    if (first == second).any():
-        raise InputError(f"the judgements compare document {first[first == second][0]} with itself")
     shown = pd.MultiIndex.from_arrays([np.tile(query_ids, 2), np.concatenate([first, second])])
     codes, candidates = shown.factorize(sort=True)
     first, second = codes.reshape(2, -1)

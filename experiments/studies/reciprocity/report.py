@@ -191,7 +191,7 @@ def _dependence(tables: Tables, case: Case) -> list[str]:
 
 def _recorded(tables: Tables, case: Case) -> list[str]:
     rates, flips, effects = (records(tables[name]) for name in ("rates", "flips", "effects"))
-    calls = next(row for row in rates if row.measure == "first position")
+    (calls,) = records(tables["rates"], measure="first position")
 
     def verdict(row: Any) -> str:
         return "too little data" if math.isnan(row.p_holm) else "found" if row.p_holm < ALPHA else "not found"

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from ....sim.setting import Setting
 from ....sim.stats import ratio
 from ....sim.trials import Worker
 from ...framework.contenders import newer_rankers
-from ...framework.rows import interval, tested, trials_for, with_holm
+from ...framework.rows import fewer, interval, tested, trials_for, with_holm
 from ...framework.study import Case
 from .judges import own_judge, unbiased, varied
 
@@ -51,7 +52,7 @@ def top_k_table(case: Case) -> pd.DataFrame:
 
 def _compare_members(biased: Setting, plain: Setting) -> dict[str, float]:
     """The share of the top k that the two have in common, and how much lower the first stage put the biased one's."""
-    trials = np.arange(max(biased.trials // 10, min(biased.trials, 100), biased.world.query_count))
+    trials = np.arange(max(fewer(biased.trials, 10), biased.world.query_count))
     workers = Worker(biased), Worker(plain)
     shared, deeper = np.ones(len(trials)), np.zeros(len(trials))
     for trial in trials.tolist():
@@ -71,21 +72,12 @@ def oracle_map(case: Case) -> pd.DataFrame:
         if resolve_algorithm(algorithm, as_published).as_published == as_published
         for bias, noise in itertools.product(sorted(case.options["biases"]), sorted(case.options["noises"]))
     ]
-    curves = case.run(
-        [
-            case.setting(
-                algorithm,
-                oracle,
-                judge=varied(own_judge(case), bias, noise),
-                budgets=equal_budgets(case),
-                trials=trials_for(case, algorithm, 2),
-                as_published=as_published,
-            )
-            for as_published, algorithm, bias, noise in grid
-            for oracle in PAPER_ORACLES
-        ]
-    )
-    rows = []
+    settings = []
+    for as_published, algorithm, bias, noise in grid:
+        there = replace(case, judge=varied(own_judge(case), bias, noise), trials=trials_for(case, algorithm, 2))
+        shared = {"budgets": equal_budgets(case), "as_published": as_published}
+        settings += [there.setting(algorithm, oracle, **shared) for oracle in PAPER_ORACLES]
+    curves, rows = case.run(settings), []
     for (as_published, algorithm, bias, noise), both, coin in zip(grid, curves, curves, strict=True):
         row = {"as_published": as_published, "algorithm": algorithm, "bias": bias, "noise": noise}
         row["budget"] = coin.setting.budgets

@@ -16,7 +16,7 @@ from ....support.errors import InputError
 from ....support.specs import Option
 from ...framework.rows import interval
 from ...framework.study import Case, Study, Tables
-from ...framework.wording import listing, points, table
+from ...framework.wording import listing, points, points_of, table
 from .arenas import BAYES, BAYES_BUDGET, MOHAJER, PAC, DenseLists, Entry, Outcome, RecordedRuns, is_dense
 
 TWIN, NO_GAIN, WRONG = "twin", "no gain", "wrong judge"
@@ -61,12 +61,8 @@ def _curves(entry: Entry, predicted: dict[str, Outcome]) -> pd.DataFrame:
         columns: dict[str, Any] = {"algorithm": entry.algorithm, "oracle": entry.oracle, "source": source}
         columns |= {"budget": outcome.gain.columns, "queries": len(outcome.gain), "scored": _scored(predicted)}
         columns["calls"] = outcome.calls.to_numpy().mean(axis=0)
-        for name, values in {
-            "ndcg": outcome.ndcg,
-            "gain": outcome.gain,
-            "error": outcome.gain - entry.real.gain,
-        }.items():
-            columns |= interval(name, estimate(values))
+        columns |= interval("ndcg", estimate(outcome.ndcg)) | interval("gain", estimate(outcome.gain))
+        columns |= interval("error", estimate(outcome.gain - entry.real.gain))
         columns["draw_sd"] = np.sqrt(outcome.variance.to_numpy().sum(axis=0)) / len(outcome.gain)
         curves.append(pd.DataFrame(columns))
     return pd.concat(curves)
@@ -130,17 +126,9 @@ def _final_table(results: pd.DataFrame) -> str:
     rows = []
     for algorithm, own in results.groupby("algorithm", sort=False):
         real, twin = (own.loc[own["source"] == source].iloc[-1] for source in ("real", TWIN))
-        rows.append(
-            (
-                f"`{algorithm}`, {real['oracle']}",
-                real["queries"],
-                f"{real['calls']:,.0f}",
-                points(real["ndcg"], sign=False),
-                points(real["gain"], real["gain_low"], real["gain_high"]),
-                points(twin["gain"]),
-                points(twin["error"], twin["error_low"], twin["error_high"]),
-            )
-        )
+        gain, error = points_of(real, "gain"), points_of(twin, "error")
+        figures = [f"{real.calls:,.0f}", points(real.ndcg, sign=False), gain, points(twin.gain), error]
+        rows.append([f"`{algorithm}`, {real.oracle}", real.queries, *figures])
     header = ["At its last budget", "Queries", "Calls", "Real", "Real gain", "Twin's gain", "Twin less real"]
     return table(header, rows)
 

@@ -63,7 +63,7 @@ class RecordedRuns:
     def __init__(self, case: Case, world: Collection, judgements: pd.DataFrame) -> None:
         self.case, self.world, self.replay = case, world, Replay(judgements)
         self.n = case.n
-        self._doc_ids = world.doc_ids.tolist()
+        self._doc_ids = world.candidates(case.n)
 
     def entries(self) -> list[Entry]:
         """Each ranker, on the queries for which the recording holds all that it asks."""
@@ -106,31 +106,21 @@ class RecordedRuns:
         ndcg, calls = {}, {}
         for limit in [0, *budgets]:
             rankings = {n: r if limit >= r.calls else self._rank(n, spec, oracle, int(limit)) for n, r in whole.items()}
-            orders = {
-                self.world.query_ids[number]: self._listed(number, ranking.order if limit else [])
-                for number, ranking in rankings.items()
-            }
+            places = {n: r.order if limit else range(len(r.order)) for n, r in rankings.items()}
+            orders = {self.world.query_ids[n]: [self._doc_ids[n][at] for at in own] for n, own in places.items()}
             ndcg[limit] = self.world.ndcg(orders, self.case.k)
             calls[limit] = pd.Series([ranking.calls for ranking in rankings.values()], list(orders))
         scores = pd.DataFrame(ndcg)[budgets]
         real = Outcome(scores, scores.sub(ndcg[0], axis=0), pd.DataFrame(calls)[budgets], 0 * scores)  # pyright: ignore[reportArgumentType]
         return Entry(spec, next(iter(whole.values())).oracle, real)
 
-    def _span(self, number: int) -> slice:
-        start, stop = self.world.starts[number : number + 2]
-        return slice(start, min(stop, start + self.n))
-
-    def _listed(self, number: int, order: list[int]) -> list[str]:
-        doc_ids = self._doc_ids[self._span(number)]
-        return [doc_ids[candidate] for candidate in order] or doc_ids
-
     def _rank(self, number: int, spec: str, oracle: str, budget: int | None) -> Ranking:
-        query_id, doc_ids = self.world.query_ids[number], self._doc_ids[self._span(number)]
+        query_id, doc_ids = self.world.query_ids[number], self._doc_ids[number]
 
         def margins(pairs: Sequence[tuple[int, int]]) -> list[float]:
             return self.replay.look_up([(query_id, doc_ids[first], doc_ids[second]) for first, second in pairs])
 
-        scores = self.world.scores[self._span(number)] if self.world.has_scores else None
+        scores = self.world.scores[self.world.starts[number] :][: len(doc_ids)] if self.world.has_scores else None
         judge, seed = Batched(margins, self.replay.has_margins), query_seed(self.case.seed, query_id)
         return rank(judge, len(doc_ids), self.case.k, budget, spec, oracle, seed, scores=scores, frozen=True)
 
@@ -157,7 +147,7 @@ class DenseLists:
     def entries(self) -> list[Entry]:
         specs = dict.fromkeys([*(name for name in PAIRWISE if name != "first-stage"), *self.case.algorithms])
         matrices = self._matrices(self.design, self.design.calls["margin"].to_numpy()[None])
-        curves = [self._run(spec, "auto", matrices, self._world(1)) for spec in specs]
+        curves = [self._run(spec, matrices, self._world(1)) for spec in specs]
         return [Entry(c.setting.algorithm.spec, c.setting.oracle, _outcome(c, self.query_ids)) for c in curves]
 
     def predict(self, entry: Entry, twins: Twins) -> Outcome:
@@ -171,9 +161,7 @@ class DenseLists:
                 margins = np.array(list(map(imitator(part, judge), seeds)))
                 matrices[np.isin(self.query_ids, query_ids)] = self._matrices(part, margins)
             self._stand_ins[key] = matrices, self._world(draws)
-        drawn = _outcome(
-            self._run(entry.algorithm, entry.oracle, *self._stand_ins[key]), np.repeat(self.query_ids, draws).tolist()
-        )
+        drawn = _outcome(self._run(entry.algorithm, *self._stand_ins[key]), np.repeat(self.query_ids, draws).tolist())
         ndcg, gain, calls = (frame.groupby(level=0) for frame in drawn[:3])
         return Outcome(ndcg.mean(), gain.mean(), calls.mean(), gain.var())  # pyright: ignore[reportArgumentType]
 
@@ -192,12 +180,9 @@ class DenseLists:
         lists.attrs["has_scores"] = self._has_scores
         return Collection(lists, lists)
 
-    def _run(self, spec: str, oracle: str, matrices: np.ndarray, world: Collection) -> Curve:
-        judge: Any = matrices.reshape(-1, self.n, self.n)
-        changes = {
-            "judge": Recorded(judge if self.design.has_margins else judge > 0, as_margins=True),
-            "world": world,
-            "n": self.n,
-        }
-        (curve,) = self.case.run([self.case.setting(spec, oracle, budgets=self.budgets, **changes)])
+    def _run(self, spec: str, matrices: np.ndarray, world: Collection) -> Curve:
+        margins: Any = matrices.reshape(-1, self.n, self.n)
+        judge = Recorded(margins if self.design.has_margins else margins > 0, as_margins=True)
+        setting = self.case.setting(spec, judge=judge, world=world, n=self.n, budgets=self.budgets)
+        (curve,) = self.case.run([setting])
         return curve

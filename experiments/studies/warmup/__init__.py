@@ -22,5 +22,4 @@ STUDY = Study(
         "phase_noises": Several((0.25, 0.5, 1.0, 2.0, 4.0), 0.01, 100),
     },
     takes=("algorithms",),
-    shows_progress=True,
 )

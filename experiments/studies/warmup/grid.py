@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ....api.plans import resolve_algorithm
-from ....support.errors import InputError
 from ....support.progress import progress
 from ...framework.conditions import MODES, first_stages, longest_list, noisier
 from ...framework.contenders import newer_rankers
+from ...framework.rows import check_sizes
 from ...framework.study import Case, Tables
 from .laws import fit_laws
 from .phases import phase_table
@@ -31,22 +31,21 @@ class Point(NamedTuple):
 
 def measure(case: Case) -> Tables:
     home, options = Point(case.n, case.k), case.options
-    if case.n < 2:
-        raise InputError("warmup needs an n of at least 2")
+    check_sizes(case)
     judges, worlds = noisier(case.judge, options["noises"]), first_stages(case.world, options["qualities"])
     sizes = [(n, k) for n, k in product(options["ns"], options["ks"]) if 2 * k <= n <= longest_list(case)]
     varied = product([(case.n, case.k), *sizes * options["crossed"]], judges, worlds)
     grid = dict.fromkeys([home, *starmap(Point, sizes), *(Point(n, k, *levels) for (n, k), *levels in varied)])
 
-    thresholds, curves = [], []
-    with progress(total=len(grid) + 1, description="Warm-up", unit="grid points", show=case.show) as bar:
+    thresholds, curves, show, case = [], [], case.engine.show, case.quiet()  # one bar for its many short runs
+    with progress(total=len(grid) + 1, description="Warm-up", unit="grid points", show=show) as bar:
         for point in grid:
             there = replace(case, n=point.n, k=point.k, judge=judges[point.noise], worlds=(worlds[point.quality],))
             there = there if point == home else replace(there, trials=_trials_away(case.trials, point))
             for published, found in _scans(there, point == home):
-                thresholds.append(_labelled(found.threshold_table(), mode=MODES[published], **point._asdict()))
+                thresholds.append(found.threshold_table({"mode": MODES[published], **point._asdict()}))
                 if point == home and found.settings[0].algorithm.name == ACTIVE[0]:
-                    curves.append(_labelled(found.curve_table(), mode=MODES[published]))
+                    curves.append(found.curve_table({"mode": MODES[published]}))
             bar.update()
         phases = phase_table(case)
     results = pd.concat(thresholds, ignore_index=True)
@@ -84,7 +83,3 @@ def _trials_away(trials: int, point: Point) -> int:
     """Other points get a share of the trials, smaller where a trial is dearer."""
     share = min(math.sqrt(horizon(100, 10) / horizon(point.n, point.k)), 4) / 8
     return max(round(trials * share), min(trials, 2 * GROUPS), 2)
-
-
-def _labelled(table: pd.DataFrame, **labels: object) -> pd.DataFrame:
-    return table.assign(**labels).reindex(columns=[*labels, *table.columns])

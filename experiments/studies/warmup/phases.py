@@ -13,7 +13,7 @@ from ....sim.curve import Curve
 from ....sim.stats import estimate
 from ...framework.conditions import MODES, noisier
 from ...framework.contenders import newer_rankers
-from ...framework.rows import tested, with_holm
+from ...framework.rows import fewer, tested, with_holm
 from ...framework.study import Case
 
 EVERY_RANKER = "every ranker"
@@ -28,10 +28,10 @@ def phase_table(case: Case) -> pd.DataFrame:
     judges, oracles = noisier(case.judge, case.options["phase_noises"]), case.options["oracles"]
     paper = [("first-stage", oracles[0]), *product(PAPER_ALGORITHMS, oracles)]
     others = [*product(case.algorithms, [*oracles, "auto"]), *product(newer_rankers(case.n, case.k), ["auto"])]
-    fewer = replace(case, trials=max(case.trials // _DEAR_SHARE, min(case.trials, 100)))
+    smaller = replace(case, trials=fewer(case.trials, _DEAR_SHARE))
     fields = [(name, case, paper, published) for published, name in MODES.items()]
     tables = []
-    for field, there, entrants, published in [*fields, (EVERY_RANKER, fewer, paper + others, False)]:
+    for field, there, entrants, published in [*fields, (EVERY_RANKER, smaller, paper + others, False)]:
         shared = {"budgets": budgets, "as_published": published}
         settings = [there.setting(*entrant, judge=judge, **shared) for judge in judges.values() for entrant in entrants]
         curves = there.run(settings)

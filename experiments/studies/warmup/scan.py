@@ -63,11 +63,11 @@ class Scan:
     first_stage: float
     thresholds: np.ndarray
 
-    def threshold_table(self) -> pd.DataFrame:
+    def threshold_table(self, labels: dict[str, Any]) -> pd.DataFrame:
         rows = []
         for setting, gains, found in zip(self.settings, self.gains, self.thresholds, strict=False):
             final = estimate(gains[:, -1], self.weights)
-            shared = _labels(setting) | {"trials": setting.trials, "range": self.budgets[-1]}
+            shared = labels | _labels(setting) | {"trials": setting.trials, "range": self.budgets[-1]}
             summary = {
                 "first_stage_ndcg": self.first_stage,
                 **interval("final_gain", final),
@@ -77,12 +77,12 @@ class Scan:
                 rows.append(shared | {"threshold": name, "budget": budget, "low": low, "high": high} | summary)
         return pd.DataFrame(rows)
 
-    def curve_table(self) -> pd.DataFrame:
+    def curve_table(self, labels: dict[str, Any]) -> pd.DataFrame:
         tables = []
         for setting, gains in zip(self.settings, self.gains, strict=True):
             gain = estimate(gains, self.weights)
             columns = {"budget": self.budgets, "gain": gain.mean, "low": gain.low, "high": gain.high}
-            tables.append(pd.DataFrame(_labels(setting) | columns))
+            tables.append(pd.DataFrame(labels | _labels(setting) | columns))
         return pd.concat(tables, ignore_index=True)
 
 
