@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .api.models import as_text_judge
+from .api.judging import resolve_judge
 from .api.reranking import Reranked, rerank_lists
 from .corpora.lists import CandidateList
 from .corpora.ordering import contradiction, settle
@@ -39,15 +39,17 @@ class Reranker(pt.Transformer):
         store: StorePath = None,
         text_field: str = "text",
         verbose: bool = False,
+        unit: str = "calls",
+        max_rounds: int | None = None,
     ) -> None:
-        self.judge = judge if isinstance(judge, Replay) else as_text_judge(judge, needs_identity=store is not None)
+        self.judge = resolve_judge(judge, store is not None)
         self.n, self.k, self.budget, self.algorithm, self.oracle = n, k, budget, algorithm, oracle
         self.seed, self.as_published, self.store = seed, as_published, store
-        self.text_field, self.verbose = text_field, verbose
+        self.text_field, self.verbose, self.unit, self.max_rounds = text_field, verbose, unit, max_rounds
         self.last: Reranked | None = None
 
     def transform(self, inp: pd.DataFrame) -> pd.DataFrame:
-        needs_text = not isinstance(self.judge, Replay)
+        needs_text = not isinstance(self.judge, Replay) or self.unit == "tokens"
         pt.validate.result_frame(inp, extra_columns=["query", self.text_field] if needs_text else [], context=self)
         for name in ("qid", "docno"):
             if inp[name].isna().to_numpy().any():
@@ -58,7 +60,7 @@ class Reranker(pt.Transformer):
         if not lists:
             return frame.assign(score=np.empty(0), rank=np.empty(0, int))
         settings = (self.k, self.budget, self.algorithm, self.oracle, self.seed, self.as_published)
-        self.last = rerank_lists(lists, self.judge, *settings, self.store, self.verbose)
+        self.last = rerank_lists(lists, self.judge, *settings, self.store, self.verbose, self.unit, self.max_rounds)
         for rows, ranking in zip(groups, self.last.rankings, strict=True):
             rows[: len(ranking.order)] = rows[ranking.order]
         return (

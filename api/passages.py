@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..corpora.formats import QUERY_ID, bare
 from ..corpora.frames import with_index
-from ..corpora.records import doc_id_of, text_of
+from ..corpora.records import id_of, text_of
 from ..oracles.judges.matrices import checked_scores
 from ..support.errors import InputError
 
@@ -42,7 +42,7 @@ def read_passages(passages: Any) -> tuple[list[str], list[Any]]:
         texts.append(text)
     if items and all(isinstance(item, Mapping) for item in items):
         _check_one_ranked_list(pd.DataFrame(items).rename(columns=bare))
-        named = [doc_id_of(item, f"passage {label}") for item, label in zip(items, ids, strict=True)]
+        named = [id_of(item, f"passage {label}") for item, label in zip(items, ids, strict=True)]
         if None not in named and not isinstance(passages, Mapping):
             ids = named
     return texts, ids

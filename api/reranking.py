@@ -1,33 +1,33 @@
 """Reranking texts with a real judge. The algorithms are the simulator's own: this only carries their questions."""
 
+import asyncio
 import hashlib
 import re
 import time
-from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..algorithms.plan import Plan
-from ..algorithms.ranking import Ranking, follow
+from ..algorithms.ranking import Ranking
+from ..algorithms.registry import PAIRWISE
 from ..corpora.lists import CandidateList
-from ..oracles.judges.function import Batched
-from ..oracles.judges.matrices import checked_scores
+from ..oracles.llm.awaiting import LOOP
+from ..oracles.llm.clock import Clock
 from ..oracles.llm.judge import Cut
-from ..oracles.llm.judgement import Judgement, Names, Request, judgements_table
-from ..oracles.llm.prompts import Prompt
+from ..oracles.llm.judgement import cells_of, table_of_cells
 from ..oracles.llm.replay import Replay
-from ..oracles.llm.scheduler import Ask
-from ..oracles.llm.serving import StorePath, advance, serve
+from ..oracles.llm.serving import Ask, Service, StorePath
 from ..oracles.llm.unanswered import Failure, warn_of
 from ..support.errors import DuelrankError, InputError
-from ..support.limits import MAX_N, MAX_SEED, whole
+from ..support.limits import MAX_SEED, whole
 from ..support.progress import progress
-from .models import as_text_judge
+from .judging import check_lists, check_sizes, rank_list, rehearse, resolve_judge
 from .passages import read_passages, read_scores
 from .plans import resolve_plan
 
@@ -38,12 +38,16 @@ class Reranked:
 
     lists: Sequence[CandidateList]
     rankings: list[Ranking]
-    tokens: list[int]  # of each query's distinct prompts, whenever they were paid for
     judgements: pd.DataFrame  # each distinct prompt, in the order asked
     paid: int  # prompts that reached the judge this time
     seconds: float
     unanswered: list[Failure]  # prompts that counted as ties
     cuts: dict[str, Cut]  # of each query whose texts the judge did not see whole
+
+    @property
+    def tokens(self) -> list[int]:
+        """Of each query's prompts, whenever they were paid for."""
+        return [ranking.tokens or 0 for ranking in self.rankings]
 
     @property
     def run(self) -> dict[str, list[str]]:
@@ -59,6 +63,7 @@ class TextRanking(Ranking):
     ids: list[Any] = field(repr=False)  # the passages' own ids, best first
     unanswered: list[Failure] = field(repr=False)
     cut: Cut = field(repr=False)
+    timed_out: bool = field(repr=False)  # the deadline cut it short
 
 
 def rerank(
@@ -73,12 +78,17 @@ def rerank(
     as_published: bool = False,
     scores: Any = None,
     store: StorePath = None,
+    unit: str = "calls",
+    max_rounds: int | None = None,
+    deadline: float | Clock | None = None,
 ) -> TextRanking:
     """As `rank`, over passages in first-stage order: texts, a dict or Series of them by id, or rows with a text.
 
-    `judge` is what `llm_judge` returns or a name that it takes, or your own function (query, first, second) -> margin.
-    `store` is a SQLite file that keeps the judgements, so that no later call pays for them again.
+    `judge` is what `llm_judge` returns or a name that it takes, or your own function (query, first, second) -> margin,
+    which may be `async`. `store` is a SQLite file that keeps the judgements, so that no later call pays for them again.
+    After `deadline` seconds it returns the best order so far. Answers that are then in flight still reach the store.
     """
+    clock = deadline if isinstance(deadline, Clock) else Clock(deadline)
     if isinstance(judge, Replay):
         raise InputError("a recording knows ids and not texts: replay it with rerank_lists")
     texts, ids = read_passages(passages)
@@ -87,9 +97,9 @@ def rerank(
     # The store knows these texts by their digests, since the caller's ids may mean other texts in the next call.
     found = CandidateList(_name(query), query, [_name(text) for text in texts], texts, scores)
     called = {found.query_id: f"{query!r:.40}", **dict(zip(found.doc_ids[::-1], ids[::-1], strict=True))}
-    plan = resolve_plan(algorithm, oracle, k, [budget], "calls", seed, as_published)
+    plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published, max_rounds)
     try:
-        reranked = _rerank([found], [seed], judge, plan, store, show_progress=False)
+        reranked = _rerank([found], [seed], judge, plan, store, False, clock)
     except DuelrankError as error:
         error.args = (re.sub("[0-9a-f]{16}", lambda name: str(called.get(name[0], name[0])), str(error)),)
         raise
@@ -104,7 +114,23 @@ def rerank(
         ids=[ids[number] for number in ranking.order],
         unanswered=unanswered,
         cut=reranked.cuts.get(found.query_id, Cut()),
+        timed_out=clock.cut_short,
     )
+
+
+async def arerank(
+    query: str, passages: Any, judge: Any = None, *more: Any, deadline: float | None = None, **options: Any
+) -> TextRanking:
+    """`rerank`, without blocking the event loop, on which an `async` judge runs. Cancelling it stops the calls."""
+    clock, context, loop = Clock(deadline), copy_context(), asyncio.get_running_loop()
+    context.run(LOOP.set, loop)
+    thread = ThreadPoolExecutor(1, "duelrank-rerank")  # the loop's own few threads could all be taken
+    work = partial(rerank, query, passages, judge, *more, deadline=clock, **options)
+    try:
+        return await loop.run_in_executor(thread, context.run, work)
+    finally:
+        clock.stop.set()
+        thread.shutdown(wait=False)
 
 
 def rerank_lists(
@@ -118,14 +144,16 @@ def rerank_lists(
     as_published: bool = False,
     store: StorePath = None,
     show_progress: bool = False,
+    unit: str = "calls",
+    max_rounds: int | None = None,
 ) -> Reranked:
-    """Rerank each list's `passages`, with `budget` calls for each. The judge may also be a `Replay`.
+    """Rerank each list's `passages`, with `budget` calls or tokens for each. The judge may also be a `Replay`.
 
     A query's result depends on its id and the seed, and not on which other queries are run with it.
     """
-    plan = resolve_plan(algorithm, oracle, k, [budget], "calls", seed, as_published)
+    plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published, max_rounds)
     seeds = [query_seed(seed, each.query_id) for each in lists]
-    reranked = _rerank(lists, seeds, judge, plan, store, show_progress)
+    reranked = _rerank(lists, seeds, judge, plan, store, show_progress, Clock())
     warn_of(reranked.unanswered)
     return reranked
 
@@ -136,38 +164,6 @@ def query_seed(seed: int, query_id: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:4])
 
 
-def check_lists(lists: Sequence[CandidateList], needs_text: bool) -> None:
-    """Refuse now whatever would fail, or go wrong in silence, once calls were paid for."""
-    for query_id, count in Counter(str(each.query_id) for each in lists).most_common(1):
-        if count > 1:
-            raise InputError(f"query {query_id} appears twice: give each list an id of its own")
-    for each in lists:
-        where, n = f"query {each.query_id}", len(each.passages)
-        if len(each.doc_ids) < n:
-            raise InputError(f"{where} has {n} passages, but {len(each.doc_ids)} ids")
-        for name in map(str, [each.query_id, *each.doc_ids]):
-            if not name.strip() or name.encode(errors="replace").decode() != name:
-                raise InputError(f"{where}: the id {name!r} is empty or is not valid text")
-        if needs_text and not (isinstance(each.query, str) and each.query.strip()):
-            raise InputError(f"the query has no text ({where}): it is {each.query!r:.40}")
-        texts: dict[str, str] = {}
-        for doc_id, text in zip(map(str, each.doc_ids), each.passages, strict=False):
-            if needs_text and not isinstance(text, str):
-                raise InputError(f"passage {doc_id} has no text ({where}): it is {text!r:.40}")
-            if texts.setdefault(doc_id, text) != text:
-                raise InputError(f"document {doc_id} appears twice in {where}, with different texts")
-        if each.scores is not None:
-            try:
-                checked_scores(each.scores[:n], n)
-            except InputError as error:
-                raise InputError(f"{where}: {error}") from None
-
-
-def request_for(each: CandidateList, first: int, second: int, replicate: int = 0) -> Request:
-    names = (str(each.query_id), str(each.doc_ids[first]), str(each.doc_ids[second]))
-    return Request(names, Prompt(each.query, each.passages[first], each.passages[second]), replicate)
-
-
 def _rerank(
     lists: Sequence[CandidateList],
     seeds: Sequence[int],
@@ -175,61 +171,36 @@ def _rerank(
     plan: Plan,
     store: StorePath,
     show_progress: bool,
+    clock: Clock,
 ) -> Reranked:
     started = time.perf_counter()
     check_lists(lists, needs_text=not isinstance(judge, Replay))
-    # A rehearsal finds a bad plan before a model is loaded, and tells how many prompts to expect.
-    expected = {n: _rehearse(n, plan) for n in {len(each.passages) for each in lists}}
-    if not isinstance(judge, Replay):
-        judge = as_text_judge(judge, needs_identity=store is not None)
+    judge = resolve_judge(judge, store is not None)
+    by_size = {len(each.passages): each for each in lists}
+    if plan.algorithm.name in PAIRWISE and not show_progress:  # a rehearsal would show nothing new
+        check_sizes(judge, {2})
+        expected = dict.fromkeys(by_size, 0)
+    else:
+        expected = {n: rehearse(each, judge, plan) for n, each in by_size.items()}
     total = sum(expected[len(each.passages)] for each in lists)
     with progress(total=total, description="reranking", unit="calls", show=show_progress) as bar:
 
-        def task(each: CandidateList, seed: int, ask: Ask) -> tuple[Ranking, dict[Names, Judgement]]:
-            ranking, heard = _rank_list(each, ask, judge.has_margins, replace(plan, seed=seed))
-            advance(bar, more=len(heard) - expected[len(each.passages)])
-            return ranking, heard
+        def task(each: CandidateList, seed: int, ask: Ask) -> tuple[Ranking, list[Sequence[Any]]]:
+            ranking, heard = rank_list(each, ask, judge, replace(plan, seed=seed))
+            bar.total = max(bar.total + len(heard) - expected[len(each.passages)], bar.n)
+            return ranking, cells_of(heard.items())
 
-        tasks = [partial(task, each, seed) for each, seed in zip(lists, seeds, strict=True)]
-        served = serve(tasks, lists, judge, store, bar)
-    results = served.results
+        service = Service(lists, judge, store, bar, clock)
+        results = service.run([partial(task, each, seed) for each, seed in zip(lists, seeds, strict=True)])
     return Reranked(
         lists,
         [ranking for ranking, _ in results],
-        [sum(judgement.tokens for judgement in heard.values()) for _, heard in results],
-        judgements_table((row for _, heard in results for row in heard.items()), judge.has_margins),
-        served.paid,
+        table_of_cells([cells for _, cells in results], judge.has_margins),
+        service.paid,
         time.perf_counter() - started,
-        served.unanswered,
-        served.cuts,
+        service.tally.failures,
+        service.cuts,
     )
-
-
-def _rank_list(each: CandidateList, ask: Ask, has_margins: bool, plan: Plan) -> tuple[Ranking, dict[Names, Judgement]]:
-    n = len(each.passages)
-    heard: dict[Names, Judgement] = {}
-
-    def margins(pairs: list[tuple[int, int]]) -> list[float]:
-        requests = [request_for(each, *pair) for pair in pairs]
-        if new := [request for request in dict.fromkeys(requests) if request.names not in heard]:
-            heard.update(zip((request.names for request in new), ask(new), strict=True))
-        return [heard[request.names].margin or 0.0 for request in requests]  # no answer is a tie
-
-    scores = None if each.scores is None else checked_scores(each.scores[:n], n)
-    return follow(plan, Batched(margins, has_margins, frozen=True), n, scores), heard
-
-
-def _rehearse(n: int, plan: Plan) -> int:
-    """The distinct prompts that this plan puts to a made-up judge, who partly agrees with the first stage."""
-    strength = (np.random.default_rng(0).normal(size=n) - np.log1p(np.arange(n))).tolist()
-    asked = set()
-
-    def margins(pairs: list[tuple[int, int]]) -> list[float]:
-        asked.update(pairs)
-        return [strength[a] - strength[b] + 0.5 for a, b in pairs]
-
-    follow(plan, Batched(margins, frozen=True), whole("n", n, 0, MAX_N))
-    return len(asked)
 
 
 def _name(text: object) -> str:

@@ -18,7 +18,10 @@ def record(
     out: Annotated[Path, Option(metavar="DIR", help="A folder for judgements.tsv, results.csv and a manifest.")],
     design: Annotated[
         list[str] | None,
-        Option(metavar="SPECS", help="pairs, triples (the default), repeats:times=3 or all-pairs:top=12; or several."),
+        Option(
+            metavar="SPECS",
+            help="pairs, triples (the default), repeats:times=3, all-pairs:top=12, singles or sets:size=3.",
+        ),
     ] = None,
     calls: Annotated[int, Option(parser=o.whole_number, metavar="INT", help="Most calls, over all queries.")] = 2000,
     seed: o.Seed = 0,
@@ -26,7 +29,7 @@ def record(
 ) -> None:
     """Collect a designed sample of a real judge's answers, to calibrate or study it."""
     from ..api import recording
-    from ..corpora.judgements import answered_pairs, write_judgements
+    from ..corpora.judgements import answered_pairs, count_unanswered, write_judgements
     from ..oracles.llm.habits import describe_habits
 
     designs = o.split_specs(design) or ["triples"]
@@ -39,9 +42,9 @@ def record(
     cost["seconds"] = time.perf_counter() - started
     habits = describe_habits(table, lists)
     answered = answered_pairs(table, warn=False)
-    first_shown = answered["margin"].gt(0).groupby(answered["query_id"])
-    results = first_shown.agg(calls="size", prefers_first="mean").reset_index()
-    notes = {"has_margins": judge.has_margins, "unanswered": len(table) - len(answered), "cuts": table.attrs["cuts"]}
+    results = table.groupby("query_id").size().rename("calls").reset_index()
+    results["prefers_first"] = results["query_id"].map(answered["margin"].gt(0).groupby(answered["query_id"]).mean())
+    notes = {"has_margins": judge.has_margins, "unanswered": count_unanswered(table), "cuts": table.attrs["cuts"]}
     output.write(
         tables={"results": results, **unanswered_table(table)},
         files={"judgements.tsv": partial(write_judgements, table)},

@@ -26,7 +26,7 @@ def unanswered_table(judgements: "pd.DataFrame") -> "dict[str, pd.DataFrame]":
     """For `Output.write`: unanswered.csv, if there is anything to list."""
     if "unanswered" not in judgements:
         return {}
-    rows = judgements.loc[judgements["unanswered"] != "", ["query_id", "first", "second", "unanswered"]]
+    rows = judgements.loc[judgements["unanswered"] != ""].filter(["query_id", "first", "second", "shown", "unanswered"])
     return {"unanswered": rows.rename(columns={"unanswered": "reason"})}
 
 

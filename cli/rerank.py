@@ -1,8 +1,11 @@
 """`duelrank rerank`"""
 
 import textwrap
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
 
 from . import options as o
 from .judging import Judging, with_judging
@@ -24,6 +27,10 @@ def rerank(
     qrels: o.Qrels = None,
     k: o.K = 10,
     budget: o.Budget = None,
+    unit: o.Unit = "calls",
+    max_rounds: Annotated[
+        int | None, Option(parser=o.whole_number, metavar="INT", help="Most rounds of calls for each query.")
+    ] = None,
     algorithm: o.Algorithm = "auto",
     oracle: o.Oracle = "auto",
     cutoff: o.Cutoff = None,
@@ -41,15 +48,16 @@ def rerank(
     from ..support.limits import MAX_K, whole
 
     cutoff = whole("k", k, 1, MAX_K) if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
-    lists = judging.lists()
+    lists = (replace(judging, replay=None) if unit == "tokens" else judging).lists()  # a replay then needs texts too
     for each in lists if out else ():
         check_ids([each.query_id, *each.doc_ids], judging.candidates)
     truth = qrels and load_world(lists, qrels, name=judging.candidates)
     judge = judging.judge()
     how = {"k": k, "budget": budget, "algorithm": algorithm, "oracle": oracle, "seed": seed}
-    settings = {**judging.settings(lists, judge), **how, "as_published": as_published, "qrels": qrels, "cutoff": cutoff}
+    how |= {"as_published": as_published, "unit": unit, "max_rounds": max_rounds}
+    settings = {**judging.settings(lists, judge), **how, "qrels": qrels, "cutoff": cutoff}
     output = out and open_output(judging, out, "rerank", settings, overwrite)
-    reranked = rerank_lists(lists, judge, **how, as_published=as_published, store=judging.store, show_progress=True)
+    reranked = rerank_lists(lists, judge, **how, store=judging.store, show_progress=True)
 
     table = _results(reranked, truth, cutoff)
     calls = sum(ranking.calls for ranking in reranked.rankings)
@@ -82,9 +90,8 @@ def _results(reranked: "Reranked", truth: "Collection | None", cutoff: int) -> "
     import pandas as pd
 
     table = pd.DataFrame({"query_id": [each.query_id for each in reranked.lists]})
-    for name in ("algorithm", "oracle", "calls", "rounds"):
+    for name in ("algorithm", "oracle", "calls", "rounds", "tokens"):
         table[name] = [getattr(ranking, name) for ranking in reranked.rankings]
-    table["tokens"] = reranked.tokens
     if truth:
         first_stage = {each.query_id: each.doc_ids for each in reranked.lists}
         for name, run in (("ndcg_first_stage", first_stage), ("ndcg", reranked.run)):

@@ -105,9 +105,6 @@ def id_of(record: Record, where: str, of_query: bool = False) -> str | None:
     return as_id(record[keys[0]], what, where) if keys else None
 
 
-doc_id_of = id_of
-
-
 def _fields(record: Record) -> Iterator[tuple[Any, Any]]:
     """Its own, and those of the objects that it wraps."""
     for key, value in record.items():

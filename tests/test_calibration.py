@@ -13,7 +13,7 @@ from duelrank.api.settings import resolve_judge
 from duelrank.cli.main import run
 from duelrank.corpora.judgements import write_judgements
 from duelrank.oracles.judges.presets import PRESETS
-from duelrank.oracles.llm.judge import Answer
+from duelrank.oracles.llm.judgement import Judgement
 from duelrank.oracles.llm.store import Store
 from duelrank.sim.calibration.calibrate import fit_design, read_design
 from duelrank.sim.calibration.compare import compare, cross_fits
@@ -164,7 +164,7 @@ def test_the_command_reads_a_file_or_a_store(sample, tmp_path, capsys):
     with Store(tmp_path / "store.sqlite") as store:
         judge = store.register({"model": "made up"}, has_margins=True)
         rows = [(tuple(row[:3]), repr(row[:3]).encode(), row[3]) for row in table.itertuples(index=False)]
-        store.put(judge, {(prompt, 0): Answer((margin, 0), 1) for _, prompt, margin in rows})
+        store.put(judge, {(prompt, 0): Judgement(margin, 1, 1) for _, prompt, margin in rows})
         store.put(judge, {}, [row[:2] for row in rows])
     assert run(["calibrate", str(tmp_path / "judgements.tsv"), "--out", str(tmp_path / "out")]) == 0
     assert "flip rate" in capsys.readouterr().out and (tmp_path / "out" / "calibration.png").exists()

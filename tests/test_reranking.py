@@ -306,16 +306,16 @@ def test_export_replays_and_a_missing_judgement_is_named():
 def test_designs_fit_their_calls_and_hold_both_orders(design, unit):
     sample = draw_sample([30] * 10, [design], 100, seed=0)
     assert 100 - max(unit, 6) < len(sample) == len(set(sample)) <= 100 and len(sample) % unit == 0
-    assert {(query, (b, a, replicate)) for query, (a, b, replicate) in sample} == set(sample)
+    assert {(query, ((b, a), replicate)) for query, ((a, b), replicate) in sample} == set(sample)
     assert len({query for query, _ in sample[:12]}) > 3
     assert set(sample) < set(draw_sample([30] * 10, [design], 200, seed=0))
     if design == "triples":
-        edges = {(query, a, b) for query, (a, b, _) in sample}
+        edges = {(query, a, b) for query, ((a, b), _) in sample}
         assert all(any({(q, a, c), (q, b, c)} <= edges for c in range(30)) for q, a, b in edges)
 
 
 def test_designs_share_calls_run_dry_and_refuse_too_few():
-    mixed = Counter(replicate for _, (_, _, replicate) in draw_sample([50], ["pairs", "repeats:times=2"], 80, 0))
+    mixed = Counter(replicate for _, (_, replicate) in draw_sample([50], ["pairs", "repeats:times=2"], 80, 0))
     assert mixed[1] in (20, 22) and mixed.total() > 76
     assert len(draw_sample([4, 1, 3], ["pairs"], 1000, 0)) == 12 + 6
     with pytest.raises(duelrank.InputError, match="132 calls at least"):

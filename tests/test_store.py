@@ -24,7 +24,7 @@ from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.judgements import read_judgements, read_prompts
 from duelrank.oracles.llm import function
 from duelrank.oracles.llm.judge import Answer, Unanswered
-from duelrank.oracles.llm.judgement import digest
+from duelrank.oracles.llm.judgement import Judgement, as_judgement, digest
 from duelrank.oracles.llm.prompts import Prompt
 from duelrank.oracles.llm.replay import load_judgements
 from duelrank.oracles.llm.store import Store, is_store
@@ -68,8 +68,10 @@ def test_a_store_of_0_2_0_is_read_as_it_is_then_upgraded_whole_and_reused():
         assert Path(f"{name}/reranked.run").read_text() == Path(f"{name}-again/reranked.run").read_text()
     assert sql("store-1.sqlite", "SELECT * FROM pragma_user_version, pragma_journal_mode") == [(2, "delete")]
     assert exported() == before
-    for name in ("reranked.run", "judgements.tsv", "results.csv"):
+    for name in ("reranked.run", "judgements.tsv"):
         assert Path("number", name).read_text() == Path("rerank-1", name).read_text()
+    new, old = (read_table(f"{folder}/results.csv") for folder in ("number", "rerank-1"))
+    assert new.drop(columns="tokens").equals(old.drop(columns="tokens")) and new["tokens"].all()
 
 
 def test_folders_of_0_2_0_open_whole():
@@ -108,11 +110,11 @@ def test_an_upgrade_wipes_secrets_and_keeps_judges_that_differed_only_in_them():
 def test_the_one_file_holds_all_that_a_killed_process_committed():
     script = """if True:
         import os, signal
-        from duelrank.oracles.llm.judge import Answer
+        from duelrank.oracles.llm.judgement import Judgement
         from duelrank.oracles.llm.store import Store
         store = Store("s.sqlite")
         for number in range(20):
-            store.put(store.register({}, True), {(b"prompt", number): Answer((1, 0), 1)})
+            store.put(store.register({}, True), {(b"prompt", number): Judgement(1, 1, 1)}, sync=False)
         os.kill(os.getpid(), signal.SIGKILL)"""
     assert subprocess.run([sys.executable, "-P", "-c", script], timeout=120).returncode == -signal.SIGKILL
     assert sql(shutil.copy("s.sqlite", "copy.sqlite"), "SELECT count(*) FROM judgements") == [(20,)]
@@ -209,9 +211,9 @@ def test_unused_answers_are_explained_even_if_the_first_prompts_are_new():
 
 def test_export_takes_steps_in_proportion_to_the_rows():
     def steps(rows):
-        with Store() as store:
+        with Store(f"{rows}.sqlite") as store:
             judge, names = store.register({}, True), [("q", f"a{row}", "b") for row in range(rows)]
-            store.put(judge, {(digest(each), 0): Answer((1, 0), 1) for each in names}, [(n, digest(n)) for n in names])
+            store.put(judge, {(digest(each), 0): Judgement(1, 1, 1) for each in names}, [(n, digest(n)) for n in names])
             counted = []
             store._db.set_progress_handler(lambda: counted.append(1), 100)
             assert len(store.judgements()) == rows
@@ -227,7 +229,7 @@ def test_prompts_of_any_size_are_stored_exported_and_replayed(name, has_margins)
         [[-0.25], [2, 1], [0.1, float("-inf"), 3], [1, 2, 3, 4]] if has_margins else [[-1], [1, 0], [0, 0, 1], [0] * 4]
     )
     shown = [("a",), ("a", "b"), ("a", "b", 'c, "é"'), ("a", "b", "007", "=d"), ("a", "b", "d")]
-    replies = [*(Answer(each, 5) for each in scores), Unanswered("filtered")]
+    replies = [as_judgement(each, 1) for each in [*(Answer(each, 5) for each in scores), Unanswered("filtered")]]
     names = [("q", *each) for each in shown]
     with Store("s.sqlite") as store:
         keys = [(digest(each), 0) for each in names]
@@ -237,7 +239,7 @@ def test_prompts_of_any_size_are_stored_exported_and_replayed(name, has_margins)
     assert run(["export", "s.sqlite", name]) == 0
     for source in ("s.sqlite", name, read_prompts(name)):
         replay = duelrank.Replay(source)
-        one, pair, three, four, refused = replay.judgements(names)
+        one, pair, three, four, refused = map(replay.judgement, names)
         assert [json.loads(each.scores) for each in (one, three, four)] == [scores[0], *scores[2:]]
         assert (pair.margin, refused.unanswered, replay.has_margins) == (1, "filtered", has_margins)
         with pytest.warns(UserWarning, match="1 of 5 prompts went unanswered"):

@@ -10,8 +10,9 @@ import numpy as np
 from ...support.errors import InputError
 from ...support.limits import MAX_N, MAX_REPEATS
 from ...support.specs import Option, known, parse_options, split_spec
+from ..prompt import LETTERS
 
-Call = tuple[int, int, int]  # first, second, replicate
+Call = tuple[tuple[int, ...], int]  # the candidates in the order shown, and a replicate number
 Unit = list[Call]  # asked whole or not at all
 
 
@@ -32,11 +33,24 @@ def _all_pairs(n: int, random: np.random.Generator, top: int) -> Iterator[Unit]:
         yield _every_order(range(min(n, top)))
 
 
+def _singles(n: int, random: np.random.Generator) -> Iterator[Unit]:
+    return ([((candidate,), 0)] for candidate in random.permutation(n).tolist())
+
+
+def _sets(n: int, random: np.random.Generator, size: int) -> Iterator[Unit]:
+    """Each set in every rotation of a random order, so that each of its candidates has each position once."""
+    for subset in _subsets(n, size, random):
+        shown = tuple(random.permutation(subset).tolist())
+        yield [(shown[start:] + shown[:start], 0) for start in range(size)]
+
+
 DESIGNS: dict[str, tuple[Callable[..., Iterator[Unit]], Mapping[str, Option]]] = {
     "pairs": (_pairs, {}),
     "triples": (_triples, {}),
     "repeats": (_repeats, {"times": Option(3, 2, MAX_REPEATS)}),
     "all-pairs": (_all_pairs, {"top": Option(12, 2, min(MAX_N, 1000))}),
+    "singles": (_singles, {}),
+    "sets": (_sets, {"size": Option(3, 3, LETTERS)}),
 }
 
 
@@ -91,4 +105,4 @@ def _subsets(n: int, size: int, random: np.random.Generator) -> Iterator[tuple[i
 
 
 def _every_order(candidates: Any, times: int = 1) -> Unit:
-    return [(a, b, replicate) for a, b in itertools.permutations(candidates, 2) for replicate in range(times)]
+    return [(pair, replicate) for pair in itertools.permutations(candidates, 2) for replicate in range(times)]

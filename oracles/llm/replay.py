@@ -1,12 +1,16 @@
 """A judge that answers from a recording. It needs ids, and neither texts nor a model."""
 
+import json
 import os
 from collections.abc import Sequence
 
 import pandas as pd
 
 from ...corpora.judgements import answered_pairs, read_prompts
+from ...corpora.tokens import estimate_tokens
 from ...support.errors import JudgeError
+from ..prompt import PASSAGE_CUT, QUERY_CUT, Lengths
+from .judge import TextJudge
 from .judgement import Judgement, Names, name_cells
 from .store import Store, is_store
 
@@ -29,9 +33,15 @@ def load_judgements(source: Source) -> pd.DataFrame:
 
 
 class Replay:
-    """A frozen judge: a prompt that was recorded more than once gives its first answer."""
+    """A frozen judge: a prompt that was recorded more than once gives its first answer.
 
-    def __init__(self, source: Source) -> None:
+    `tokens_of` is a judge whose counts of tokens to use, such as the one that was recorded. It is asked nothing.
+    """
+
+    batches_queries = False
+
+    def __init__(self, source: Source, tokens_of: TextJudge | None = None) -> None:
+        self._tokens_of = tokens_of
         table = load_prompts(source)
         self._source = "the recording" if isinstance(source, pd.DataFrame) else os.fspath(source)
         self.has_margins: bool = table.attrs["has_margins"]
@@ -45,16 +55,23 @@ class Replay:
 
         names = zip(*map(cells, ("query_id", "first", "second", "shown")), strict=True)
         self._rows: dict[tuple[str, ...], int] = dict(zip(names, range(len(table)), strict=True))
+        self.sizes = {len(json.loads(shown)) if shown else 2 for shown in set(cells("shown"))}
         self._margins, self._scores, self._unanswered = map(cells, ("margin", "scores", "unanswered"))
 
     def look_up(self, prompts: Sequence[Names]) -> list[float]:
         """The margins of pairs. One that went unanswered is a tie."""
-        return [each.margin or 0.0 for each in self.judgements(prompts)]
+        return [self.judgement(names).margin or 0.0 for names in prompts]
 
-    def judgements(self, prompts: Sequence[Names]) -> list[Judgement]:
-        return [self._judgement(names) for names in prompts]
+    def lengths(self, query: str, passages: Sequence[str]) -> Lengths | None:
+        """None for a list without texts. By default they are estimates for T5, cut as in the simulator."""
+        if not all(isinstance(text, str) for text in (query, *passages)) or (passages and not any(passages)):
+            return None
+        if self._tokens_of:
+            return self._tokens_of.lengths(query, passages)
+        counts = estimate_tokens([query, *passages])
+        return Lengths(counts[1:].clip(max=PASSAGE_CUT), min(int(counts[0]), QUERY_CUT))
 
-    def _judgement(self, names: Names) -> Judgement:
+    def judgement(self, names: Names) -> Judgement:
         if (row := self._rows.get(name_cells(names))) is None:
             shown = f"{names[1]} first and {names[2]} second" if len(names) == 3 else ", ".join(names[1:])
             raise JudgeError(f"{self._source} has no judgement for query {names[0]} with {shown}")

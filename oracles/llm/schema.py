@@ -30,7 +30,7 @@ _FROM_FORMAT_1 = {
 }
 
 
-def format_of(db: sqlite3.Connection, path: Path | None) -> int:
+def format_of(db: sqlite3.Connection, path: Path) -> int:
     """0 for a new file. One that is neither new nor ours is refused."""
     application, version, tables = db.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"

@@ -2,69 +2,108 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
 
 from tqdm import tqdm
 
 from ...corpora.lists import CandidateList
 from ...support.errors import InputError
+from ..judges.function import TimeUp
+from .clock import Clock
+from .interleaving import interleave
 from .judge import Cut, TextJudge
 from .judgement import Judgement, Request
+from .keeping import InMemory, InStore
 from .replay import Replay
-from .scheduler import Ask, Scheduler
+from .scheduler import Round, Scheduler, VerdictsOnly
+from .sharing import line_for
 from .store import Store
-from .unanswered import Failure, Tally
+from .unanswered import Tally
 
 StorePath = str | os.PathLike[str] | None
-Result = TypeVar("Result")
+Ask = Callable[[Sequence[Request]], Iterator[Judgement]]  # it raises TimeUp at the first that came too late
 
 
-@dataclass(frozen=True)
-class Served(Generic[Result]):
-    results: list[Result]
-    paid: int  # prompts that reached the judge
-    unanswered: list[Failure]
-    cuts: dict[str, Cut]  # by query, where there are any
+class Service:
+    """One run's use of a judge, for these lists."""
+
+    def __init__(
+        self, lists: Sequence[CandidateList], judge: TextJudge | Replay, store: StorePath, bar: tqdm, clock: Clock
+    ) -> None:
+        self._lists, self._judge, self._store, self._bar, self._clock = lists, judge, store, bar, clock
+        self.tally = Tally(len(lists))
+        self.cuts: dict[str, Cut] = {}  # by query, where there are any
+        self._kept: InMemory | InStore = InMemory(lists)
+        self._scheduler: Scheduler | None = None
+
+    @property
+    def paid(self) -> int:
+        """The prompts that reached the judge."""
+        return self._scheduler.paid if self._scheduler else 0
+
+    def run(self, tasks: Sequence[Callable[[Ask], Any]]) -> list[Any]:
+        """Call one task for each list, or one for them all, with a function that asks a round."""
+        opened = ExitStack()
+        try:
+            self._clock.call(self._open, opened)
+            try:
+                results = self._run(tasks)
+            except VerdictsOnly:
+                results = self._run(tasks)
+        finally:
+            self._clock.finish(opened.close)
+        self.tally.check_whole()
+        return results
+
+    def _open(self, opened: ExitStack) -> None:
+        if isinstance(judge := self._judge, Replay):
+            return
+        if self._store is not None:
+            judge.recall((store := opened.enter_context(Store(self._store))).judges().values())
+            self._kept = opened.enter_context(closing(InStore(store, self._lists)))
+        self.cuts = _inspect(self._lists, judge)
+        answer = judge.answer
+        if judge.takes_turns:
+            opened.enter_context((line := line_for(judge)).joined())
+            answer = partial(line.answer, judge)
+        self._scheduler = Scheduler(judge, answer, self._kept, self.tally, self._clock.stop, self._show)
+
+    def _run(self, tasks: Sequence[Callable[[Ask], Any]]) -> list[Any]:
+        def run(number: int, settle: Callable[[Round], None]) -> Any:
+            result = tasks[number](partial(_ask, settle))
+            self._kept.finish(self._lists[number])
+            return result
+
+        # Threads are dear. They pay where queries can share a batch of the judge's, or a commit of the store's.
+        if len(tasks) > 1 and self._scheduler and (self._judge.batches_queries or self._store is not None):
+            return interleave([partial(run, number) for number in range(len(tasks))], self._scheduler)
+        return [run(number, partial(self._clock.call, self._settle)) for number in range(len(tasks))]
+
+    def _settle(self, round_: Round) -> None:
+        if self._scheduler:
+            self._scheduler.settle(round_)
+        elif isinstance(self._judge, Replay):
+            for at, request in enumerate(round_.requests):
+                round_.replies[at] = judgement = self._judge.judgement(request.names)
+                self.tally.add(request.names, judgement)
+            self._show(len(round_.requests), 0)
+
+    def _show(self, paid: int, free: int) -> None:
+        """Stored answers leave the total. Counted as work done, they would make the time left look short."""
+        if not self._bar.disable:
+            self._bar.total = max(self._bar.total - free, self._bar.n + paid)
+            self._bar.update(paid)
 
 
-def serve(
-    tasks: Sequence[Callable[[Ask], Result]],
-    lists: Sequence[CandidateList],
-    judge: TextJudge | Replay,
-    store: StorePath,
-    bar: tqdm,
-) -> Served[Result]:
-    """Run tasks that ask about these lists."""
-    if isinstance(judge, Replay):
-        tally, paid, cuts = Tally(len(lists)), 0, {}
-
-        def ask(requests: Sequence[Request]) -> list[Judgement]:
-            advance(bar, done=len(requests))
-            judgements = judge.judgements([request.names for request in requests])
-            for request, judgement in zip(requests, judgements, strict=True):
-                tally.add(request.names, judgement)
-            return judgements
-
-        results = [task(ask) for task in tasks]
-    else:
-        with Store(store) as kept:
-            judge.recall(kept.judges().values())
-            cuts = _inspect(lists, judge)
-            # Stored answers leave the total. Counted as work done, they would make the time left look short.
-            scheduler = Scheduler(judge, kept, lists, lambda paid, free: advance(bar, done=paid, more=-free))
-            results, tally, paid = scheduler.run(tasks), scheduler.tally, scheduler.paid
-    tally.check_whole()
-    return Served(results, paid, tally.failures, cuts)
-
-
-def advance(bar: tqdm, done: int = 0, more: int = 0) -> None:
-    """Count work as done, and correct the total, which is an estimate."""
-    with bar.get_lock():
-        bar.total = max(bar.total + more, bar.n + done)
-        if done:
-            bar.update(done)
+def _ask(settle: Callable[[Round], None], requests: Sequence[Request]) -> Iterator[Judgement]:
+    settle(round_ := Round(requests))
+    for reply in round_.replies:
+        if reply is None:
+            raise TimeUp
+        yield reply
 
 
 def _inspect(lists: Sequence[CandidateList], judge: TextJudge) -> dict[str, Cut]:

@@ -1,12 +1,11 @@
 """Judgements kept in SQLite, so that none is paid for twice or lost. It holds digests of texts, never texts."""
 
-import itertools
 import json
 import os
 import random
 import sqlite3
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -18,9 +17,8 @@ from ...corpora.judgements import answered_pairs
 from ...support.errors import InputError
 from .claims import claim
 from .concealing import without_secrets
-from .judge import Answer, Unanswered
-from .judgement import Judgement, Key, Names, as_judgement, name_cells, table_of_cells
-from .schema import format_of, upgrade, view_as_current
+from .judgement import COLUMNS, Judgement, Key, Names, name_cells, table_of_cells
+from .schema import FORMAT_VERSION, format_of, upgrade, view_as_current
 
 BUSY_SECONDS = 60
 CACHE_KIB = 200_000
@@ -40,14 +38,14 @@ def is_store(path: str | os.PathLike[str]) -> bool:
 
 
 class Store:
-    """A file that threads and processes may share, each through a Store of its own; or memory if there is no path.
+    """A file that threads and processes may share, each through a Store of its own.
 
     Opened for `reading`, the file keeps its format, and need not be writable.
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None = None, reading: bool = False) -> None:
-        self.path = None if path is None else Path(path).expanduser().resolve()
-        self._opened = time.time()
+    def __init__(self, path: str | os.PathLike[str], reading: bool = False) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self._opened, self._unsynced = time.time(), False
         with self._reporting(), ExitStack() as on_failure:
             if not reading:
                 self._use_rollback_journal()
@@ -57,7 +55,9 @@ class Store:
                 view_as_current(self._db, format_of(self._db, self.path))
             else:
                 with self._transaction():
-                    upgrade(self._db, format_of(self._db, self.path))
+                    upgrade(self._db, version := format_of(self._db, self.path))
+                    if version == FORMAT_VERSION:  # that only showed that we may write
+                        self._db.rollback()
             on_failure.pop_all()
 
     def __enter__(self) -> Self:
@@ -99,23 +99,37 @@ class Store:
     def put(
         self,
         judge: int,
-        replies: Mapping[Key, Answer | Unanswered | Judgement],
+        judgements: Mapping[Key, Judgement],
         names: Iterable[tuple[Names, bytes]] = (),
-    ) -> None:
-        """Commit replies, and the ids that prompts go by. An answer, once kept, is never replaced."""
-        now = max(time.time(), self._opened)
+        sync: bool = True,
+    ) -> bool:
+        """Commit judgements, and the ids that prompts go by. False if any was answered before: that answer stands.
+
+        Without `sync` the commit outlives this process, however it ends, but it is safe from a crash of the whole
+        machine only after the next one with `sync`.
+        """
+        add = """INSERT INTO judgements VALUES (?, ?, ?, ?, ?, max(?, ?), ?, ?) ON CONFLICT (judge, prompt, replicate)
+            DO UPDATE SET (margin, tokens, time, scores, unanswered)
+            = (excluded.margin, excluded.tokens, excluded.time, excluded.scores, excluded.unanswered)
+            WHERE unanswered IS NOT NULL"""
+        # A failure must not look older than this Store, even if the clock is set back.
         rows = [
-            (judge, *key, *(reply if isinstance(reply, Judgement) else as_judgement(reply, now)))
-            for key, reply in replies.items()
+            (judge, *key, *each[:3], self._opened if each.unanswered else 0, *each[3:])
+            for key, each in judgements.items()
         ]
+        if sync == self._unsynced:
+            with self._reporting():
+                self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'OFF'}")
         with self._transaction():
-            retried = "DELETE FROM judgements WHERE (judge, prompt, replicate) = (?, ?, ?) AND unanswered IS NOT NULL"
-            self._db.executemany(retried, [row[:3] for row in rows])
-            self._db.executemany("INSERT OR IGNORE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            if sync and self._unsynced:  # a commit that changes nothing syncs nothing
+                upgrade(self._db, FORMAT_VERSION)
+            self._unsynced = not sync
+            added = self._db.executemany(add, rows).rowcount
             self._db.executemany(
                 "INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?, ?, ?)",
                 [(judge, *name_cells(each), prompt) for each, prompt in names],
             )
+        return added >= len(rows)
 
     def pairs_asked(self, judge: int, query_id: str, limit: int) -> list[tuple[str, str]]:
         query = "SELECT first, second FROM names WHERE judge = ? AND query_id = ? AND shown = '' LIMIT ?"
@@ -123,11 +137,8 @@ class Store:
             return self._db.execute(query, (judge, query_id, limit)).fetchall()
 
     @contextmanager
-    def claim(self, judge: int, keys: Iterable[Key], limit: int) -> Iterator[Collection[Key]]:
+    def claim(self, judge: int, keys: Iterable[Key], limit: int) -> Iterator[list[Key]]:
         """Up to `limit` of the keys that no other thread or process is asking about."""
-        if self.path is None:
-            yield list(itertools.islice(keys, limit))
-            return
         with ExitStack() as held:
             with self._reporting():
                 placed = ((int.from_bytes(key[0][:7]) ^ (judge << 32) ^ key[1], key) for key in keys)
@@ -157,7 +168,7 @@ class Store:
                     )
             cells = self._db.execute(query, (judge,)).fetchall()
         cells.sort(key=lambda row: row[5])
-        return table_of_cells(cells, self.has_margins(judge))
+        return table_of_cells([[[row[at] for row in cells] for at in range(len(COLUMNS))]], self.has_margins(judge))
 
     def _choose(self, judge: int | None) -> int:
         """By default the judge that holds every answer: the only one, or one that took over all of the others'."""
@@ -177,8 +188,6 @@ class Store:
 
     def _connect(self, reading: bool) -> sqlite3.Connection:
         connect = partial(sqlite3.connect, timeout=BUSY_SECONDS, isolation_level=None, uri=True)
-        if self.path is None:
-            return connect(":memory:")
         if not reading:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             return connect(self.path.as_uri())

@@ -28,6 +28,9 @@ class Tally:
 
     def __init__(self, queries: int) -> None:
         self._enough_queries = min(queries, ENOUGH_QUERIES)
+        self.clear()
+
+    def clear(self) -> None:
         self._answered = 0
         self._failures: list[Failure] = []
         self._by_passage: Counter[tuple[str, str]] = Counter()
