@@ -33,6 +33,7 @@ class _Shard:
 class Columns:
     table: pa.Table  # the format's columns, and "line"
     shards: list[_Shard]
+    attrs: Mapping[Any, Any]  # of a DataFrame, in which our readers note what its numbers are not
 
     @property
     def has_header(self) -> bool:
@@ -81,7 +82,8 @@ def read_columns(source: Source, form: Format, name: str = "the table") -> Colum
     for shard in shards:
         if set(shard.table.column_names) != set(shards[0].table.column_names):
             raise InputError(f"{shard.name} and {shards[0].name} have different columns: give one of them")
-    columns = Columns(pa.concat_tables([shard.table.select(shards[0].table.column_names) for shard in shards]), shards)
+    table = pa.concat_tables([shard.table.select(shards[0].table.column_names) for shard in shards])
+    columns = Columns(table, shards, getattr(source, "attrs", {}))
     last_ids = [str(cell).lower() for cell in columns.table.column(1)[-2:]]
     if last_ids[-1] in ("total", "grand total") and last_ids[0] != last_ids[-1]:
         raise columns.error(len(columns.table) - 1, "this looks like a spreadsheet's row of totals: delete it")

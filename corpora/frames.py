@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from .text import as_id
 
 def parquet_table(path: str | Path, form: Format) -> pa.Table:
     with open_bytes(path) as file:
-        parquet = pyarrow.parquet.ParquetFile(file)
+        parquet = _parquet(file)
         names = parquet.schema_arrow.names
         wanted = {column: names[at] for column, at in _positions(path, names, form).items()}
         table = parquet.read(list(set(wanted.values())))
@@ -26,9 +26,13 @@ def parquet_table(path: str | Path, form: Format) -> pa.Table:
 
 def parquet_records(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     with open_bytes(path) as file:
-        batches = pyarrow.parquet.ParquetFile(file).iter_batches(1024)
+        batches = _parquet(file).iter_batches(1024)
         for number, record in enumerate((record for batch in batches for record in batch.to_pylist()), 1):
             yield f"{path}, row {number}", record
+
+
+def _parquet(file: IO[bytes]) -> pyarrow.parquet.ParquetFile:
+    return pyarrow.parquet.ParquetFile(file if file.seekable() else pa.BufferReader(file.read()))
 
 
 def with_index(frame: pd.DataFrame) -> pd.DataFrame:

@@ -95,7 +95,7 @@ def read_prompts(source: Source) -> pd.DataFrame:
     shown, scores = _other_sizes(columns, frame, has_margins)
     frame = frame.assign(shown=shown, scores=scores)
     frame = frame.drop(columns=["winner", *(name for name in _RARE if frame[name].eq("").all())])
-    frame.attrs["has_margins"] = has_margins and getattr(source, "attrs", {}).get("has_margins", True)
+    frame.attrs["has_margins"] = has_margins and columns.attrs.get("has_margins", True)
     return frame
 
 

@@ -89,6 +89,8 @@ def read_lists(source: Source, limit: int | None = None) -> list[Listed]:
             raise InputError(f"{where}: expected an object with 'query' and a list of 'hits' or 'candidates'")
         hits = [hit if isinstance(hit, dict | Mapping) else {"text": hit} for hit in record[key]]
         about = {name: value for name, value in record.items() if name != key}
+        if about and all(map(_lists_ids, record.values())):
+            raise InputError(f"{where}: cannot tell whether {key!r} is a query's id: give the run as a table")
         query_id = _query_id(about, hits, where)
         named |= query_id is not None
         if query_id is None and hits:
@@ -136,6 +138,10 @@ def _records(source: Source) -> Iterator[tuple[str, Any]]:
 def _hits_key(record: Any) -> Any:
     items = record.items() if isinstance(record, Mapping) else ()
     return next((key for key, value in items if isinstance(value, list | np.ndarray) and bare(key) in _HITS), None)
+
+
+def _lists_ids(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str | int) for item in value)
 
 
 def _query(about: Record) -> Any:

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
@@ -26,7 +27,7 @@ _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
 }
 _ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowInvalid)
-_NOT_DATA = (".", "__macosx", "_success", "_metadata", "_common_metadata", "readme", "license")
+_NOT_DATA = re.compile(r"\.|(__macosx|_success|(_common)?_metadata|readme|licen[sc]e)(?![a-z])", re.IGNORECASE)
 
 
 def plain_name(path: str | Path) -> Path:
@@ -54,7 +55,7 @@ def files_in(path: str | Path) -> list[str | Path]:
             names = [file.relative_to(place) for file in place.rglob("*") if file.is_file()]
         else:
             names = [name for name, _ in _members(place)]
-    names = [name for name in names if not any(part.lower().startswith(_NOT_DATA) for part in name.parts)]
+    names = [name for name in names if not any(map(_NOT_DATA.match, name.parts))]
     if not names:
         raise InputError(f"{path} holds no files")
     return [Path(path, name) for name in sorted(names)]

@@ -11,7 +11,7 @@ from .formats import pc
 
 BLOCK_CHARACTERS = 1 << 19
 _CHARACTERS_FOR_AN_ID = 100  # Arrow hashes the wanted ids for each block, so many ids need larger blocks
-_PADDING = '"' + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_PADDING = '"\ufeff' + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _MOST_PADDING = 100  # bytes around an id
 _TAB, _NEWLINE = b"\t\n"
 

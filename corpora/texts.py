@@ -157,7 +157,7 @@ def _tab_rows(path: str | Path, wanted: Set[str]) -> Iterator[tuple[int, list[st
         for number, line in skim(file, wanted, head=_HEADER_WITHIN_LINES):
             if "\t" in line:
                 yield start, cells
-                start, cells = number, line.split("\t")
+                start, cells = number, line.lstrip("\ufeff").split("\t")  # files joined with cat keep their BOMs
             elif cells and opens_quote(cells[-1]):
                 cells[-1] += line
             elif words := line.split(None, 1):

@@ -1,6 +1,6 @@
 """TREC runs and qrels."""
 
-import gzip
+import io
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..outputs.files import atomic_path
+from ..outputs.files import atomic_file
 from ..support.errors import InputError
 from ..support.limits import MAX_RELEVANCE
 from . import datasets
@@ -123,8 +123,7 @@ def write_run(rankings: pd.DataFrame | Mapping[str, Sequence[str]], path: str | 
     if isinstance(rankings, pd.DataFrame):
         rankings = {str(query_id): list(rows) for query_id, rows in rankings.groupby("query_id", sort=False)["doc_id"]}
     tag = "_".join(tag.split()) or "duelrank"
-    opener = gzip.open if str(path).lower().endswith(".gz") else open
-    with atomic_path(path) as scratch, opener(scratch, "wt", encoding="utf-8", newline="\n") as file:
+    with atomic_file(path) as raw, io.TextIOWrapper(raw, encoding="utf-8", newline="\n") as file:
         for query_id, doc_ids in rankings.items():
             check_ids([query_id, *doc_ids], str(path))
             if len(set(doc_ids)) < len(doc_ids):
@@ -154,6 +153,8 @@ def _scores_and_ranks(columns: Columns) -> tuple[np.ndarray | None, np.ndarray |
         columns.table[name].to_numpy() if name in names else None for name in ("score", "distance", "rank")
     )
     scores = scores if distances is None else -distances
+    if scores is not None and ranks is not None and not columns.attrs.get("has_scores", True):
+        scores = None if (scores == -np.round(abs(scores))).all() else scores  # still the ranks that we negated
     if scores is not None and ranks is not None and (scores[0] == scores).all() and np.ptp(ranks) > 0:
         return None, ranks
     return scores, ranks

@@ -1,10 +1,16 @@
 """Writing a whole file or none."""
 
+import lzma
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
 
 
 @contextmanager
@@ -20,6 +26,19 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
             scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_file(path: str | Path) -> Iterator[IO[bytes]]:
+    """As `atomic_path`, open for writing and compressed as the name says."""
+    suffix = Path(path).suffix.lower()
+    opener: Any = lzma.open if suffix == ".xz" else open
+    with (
+        atomic_path(path) as scratch,
+        opener(scratch, "wb") as raw,
+        pa.output_stream(raw, _CODECS[suffix]) if suffix in _CODECS else raw as file,
+    ):
+        yield file
 
 
 def sync(path: Path) -> None:

@@ -1,14 +1,12 @@
 """Tables as CSV, TSV and Parquet, with text that a spreadsheet will not run."""
 
-import lzma
 import re
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
-from .files import atomic_path
+from .files import atomic_file
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe leads. Plain numbers are harmless.
 _FORMULA = r"(?![+-]?[0-9.]+$)'*[=+\-@\t\r]"
@@ -17,14 +15,7 @@ _FORMULA = r"(?![+-]?[0-9.]+$)'*[=+\-@\t\r]"
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """Write Parquet, CSV or (for any other suffix) TSV, compressed as the name says."""
     name = re.sub(r"\.(gz|bz2|xz|zst|lz4)$", "", Path(path).name.lower())
-    packing = Path(path).name.lower().removeprefix(name)
-    codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}.get(packing)
-    opener: Any = lzma.open if packing == ".xz" else open
-    with (
-        atomic_path(path) as scratch,
-        opener(scratch, "wb") as raw,
-        pa.output_stream(raw, codec) if codec else raw as file,
-    ):
+    with atomic_file(path) as file:
         if name.endswith(".parquet"):
             table.to_parquet(file, index=False)
         else:

@@ -20,7 +20,7 @@ from duelrank.api.reranking import rerank_lists
 from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.lists import CandidateList
 from duelrank.corpora.texts import read_texts
-from duelrank.corpora.trec import read_qrels, read_run
+from duelrank.corpora.trec import read_qrels, read_run, write_run
 
 CASES = Path(__file__).parent / "cases"
 RUN = "9 Q0 007 1 2.5 x\n9 Q0 5 2 1.5 x\n10 Q0 5 1 3 x\n"
@@ -84,7 +84,10 @@ def test_a_right_judge_gets_the_right_answer(case):
 
 
 @pytest.mark.parametrize("ending", COMPRESSORS)
-def test_compression(save, ending):
+def test_compression(save, tmp_path, ending):
+    write_run({"9": ["é", "b"]}, tmp_path / f"ours{ending}")
+    assert list(read_run(tmp_path / f"ours{ending}")["doc_id"]) == ["é", "b"]
+    assert read_run(save(FRAME.to_parquet(), f"a.parquet{ending}")).values.tolist() == ROWS
     path = save(RUN, f"a.run{ending}")
     assert read_run(path).values.tolist() == ROWS
     path.write_bytes(path.read_bytes()[:-9])
@@ -109,6 +112,16 @@ def test_shards_and_archives(save, tmp_path, archive):
         read_run(tmp_path / "run")
 
 
+def test_a_shard_is_not_taken_for_a_licence(save):
+    save("All rights reserved", "run/LICENSE-CC.txt")
+    assert read_run(save(RUN, "run/licenses.run").parent).values.tolist() == ROWS
+
+
+def test_a_corpus_joined_with_cat(save):
+    path = save("".join(f"\ufeff{number}\tx\n" for number in range(300)))
+    assert read_texts(path, {"1", "250"}) == {"1": "x", "250": "x"}
+
+
 def test_a_run_in_every_form(save, tmp_path):
     FRAME.to_parquet(tmp_path / "run.parquet")
     pd.DataFrame(RECORDS).to_parquet(tmp_path / "lists.parquet")
@@ -124,6 +137,8 @@ def test_a_run_in_every_form(save, tmp_path):
         assert read_run(form).values.tolist() == ROWS
     ranked = read_run({"9": ["5", "007", "8"]})
     assert list(ranked["doc_id"]) == ["5", "007", "8"] and not ranked.attrs["has_scores"]
+    assert not duelrank.load_world(ranked, {"9": ["5"]}).has_scores
+    assert read_run(ranked.assign(score=[0.3, 0.2, 0.1])).attrs["has_scores"]
 
 
 def test_qrels_in_every_form(save, tmp_path):
@@ -143,6 +158,7 @@ def test_qrels_in_every_form(save, tmp_path):
         ({"9": {"a": 1}, "10": 3}, "query 10 holds 3"),
         ({"9": {"a": {"b": 1}}}, "expected one score in each row"),
         ({}, "is empty"),
+        ({"results": ["a"], "9": ["b"]}, "whether 'results' is a query's id"),
         (FRAME.assign(score=[1, np.nan, 2]), "row 2: score is missing"),
         (FRAME.assign(qid=[1, None, 2]), "row 2: query_id is missing"),
         (FRAME.assign(qid=[1, 2.0**60, 2]), "row 2: query_id .* is no id"),
