@@ -84,9 +84,8 @@ class Answers(ABC):
             lacking = [query_id for query_id in whole.query_ids if query_id not in self.query_ids]
             self._covered[whole] = whole.only(self.query_ids) if lacking else None
             if lacking:
-                say(
-                    f"Left out {len(lacking):,} of {whole.query_count:,} queries, which {self} lacks, such as {lacking[0]}."
-                )
+                count = f"{len(lacking):,} of {whole.query_count:,} queries"
+                say(f"Left out {count}, which {self} lacks, such as {lacking[0]}.")
         world = self._covered[whole] or whole
         if n is None:
             depth = min(self.depth(world, algorithm) for algorithm in algorithms)
@@ -135,7 +134,7 @@ class Answers(ABC):
     def _counted(self, world: Collection) -> Collection | None:
         if "tokens" not in self._candidates:
             return None
-        found = world.run[_IDS].merge(self._candidates, how="left", on=_IDS).set_axis(world.run.index)
+        found: Any = world.run[_IDS].merge(self._candidates, how="left", on=_IDS).set_axis(world.run.index)
         unknown = pd.Series(np.nan, found.index)
         passages = found["tokens"].fillna(world.run.get("passage_length", unknown))
         queries = found.get("query_tokens", unknown).groupby(found["query_id"]).transform("max")
@@ -143,7 +142,7 @@ class Answers(ABC):
         run = world.run.assign(passage_length=passages, query_length=queries.where(queries >= 0, _USUAL_QUERY_TOKENS))
         return Collection(run, world.qrels, world.name, world.selves)
 
-    def _whole(self, lists: pd.DataFrame, answered: Any, what: str, lacks: str) -> _Reach:
+    def _whole(self, lists: Any, answered: Any, what: str, lacks: str) -> _Reach:
         if (missing := lists[~answered]).empty:
             return _Reach(math.inf)
         first = missing.loc[missing["place"].idxmin()]
@@ -210,7 +209,7 @@ class Recording(Answers):
 class Scores(Answers):
     """`terms` are the synthetic model's, in units of the scores' standard deviation within a query."""
 
-    def __init__(self, name: str, source: Mapping[str, str], candidates: pd.DataFrame) -> None:
+    def __init__(self, name: str, source: Mapping[str, str], candidates: Any) -> None:
         by_query = candidates.groupby("query_id", sort=False)["score"]
         if (by_query.max() == by_query.min()).all():
             raise InputError(f"{name} gives all of each query's candidates one score, so it cannot be a judge")

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from ..algorithms.plan import Plan
 from ..algorithms.registry import Configured
@@ -68,5 +68,5 @@ def setting_for(
         raise InputError(f"{groups:,} queries x {len(plan.budgets):,} budgets is past the limit of {MAX_CELLS:,}")
     cutoff = plan.k if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
     plan = replace(plan, algorithm=suited_to(plan.algorithm, judge), oracle=plan.oracle_for(judge))
-    sizes = {"n": n, "cutoff": cutoff, "trials": trials, "groups": groups}
+    sizes: dict[str, Any] = {"n": n, "cutoff": cutoff, "trials": trials, "groups": groups}
     return Setting(**vars(plan), **sizes, judge=judge, world=world, scores_sorted=scores_sorted)
