@@ -1,6 +1,6 @@
 """Running settings in shards, on this machine's threads or on Dask, with checkpoints or without."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 
@@ -13,8 +13,6 @@ from .checkpoints import Checkpoints, Tally
 from .cluster import Cluster
 from .dispatch import Dispatch, Executor
 from .threads import Threads
-
-Backend = Callable[[Sequence[Setting]], Iterator[np.ndarray]]  # yields each setting's sums, in order
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ class Engine:
 
 
 def run_settings(
-    settings: Sequence[Setting], threads: int | None = None, backend: Backend | None = None, show: bool = True
+    settings: Sequence[Setting], threads: int | None = None, backend: Engine | None = None, show: bool = True
 ) -> Iterator[Curve]:
     """Each setting's curve, in order, as it finishes. Keep only what you need of each, and memory stays flat."""
     sums = (backend or Engine(threads, show))(settings)
