@@ -150,7 +150,7 @@ def fit_lengths(paths: list[Path]) -> None:
             weights = np.linalg.lstsq(tally(texts[0]) / spread[:, None], counts[0] / spread)[0]
             print("  weights:", dict(zip(WEIGHTS, weights.round(3).tolist(), strict=True)))
         for path, estimated, real in zip(paths, map(estimate_tokens, texts), counts, strict=True):
-            whole, shown = (estimated.clip(max=most).sum() / real.clip(max=most).sum() - 1 for most in (None, cut))
+            whole, shown = (estimated.clip(max=most).sum() / real.clip(max=most).sum() - 1 for most in (np.inf, cut))
             each = np.mean(abs(estimated / real - 1))
             print(f"  {path.name}: whole {whole:+.1%}, cut {shown:+.1%}, one text off by {each:.1%}")
 

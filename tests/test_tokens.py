@@ -85,5 +85,4 @@ def test_simulated_tokens_are_within_five_percent(data, tokenizer, name, algorit
     lists.sort(key=lambda each: each.query_id)
     real = real_tokens(tokenizer, lists, make_setting(algorithm, "one-way", **options))
     simulated = duelrank.simulate(algorithm, "one-way", threads=1, **options)["tokens"][0]
-    print("ERR", name, algorithm, f"{simulated / real - 1:+.1%}")
     assert simulated == pytest.approx(real, rel=0.05)
