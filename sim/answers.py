@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ..algorithms.registry import ALGORITHMS, Configured
+from ..corpora.shipped import RECORDINGS
 from ..oracles.judges.dense import DenseJudge
 from ..oracles.judges.judge import Judge, JudgeState
 from ..oracles.judges.scored import USUAL_TERMS, ScoredJudge
@@ -151,9 +152,10 @@ class Answers(ABC):
         return _Reach(depth, f"{self} has {what} only to depth {depth} ({where})")
 
     def _needs_lists(self) -> InputError:
+        flags, run = ("--qrels", repr(self.name)) if self.name in RECORDINGS else ("--run and --qrels", "run")
         return InputError(
             f"{self} answers about real queries and documents, so it needs their lists and qrels: "
-            "give --run and --qrels, or in Python world=load_world(run, qrels)"
+            f"give {flags}, or in Python world=load_world({run}, qrels)"
         )
 
     @abstractmethod

@@ -10,6 +10,7 @@ import pytest
 import duelrank
 from duelrank.api.answers import load_judge
 from duelrank.api.reranking import rerank_lists
+from duelrank.cli.main import run as run_command
 from duelrank.corpora import shipped
 from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.trec import read_run
@@ -79,3 +80,12 @@ def test_the_tool_asks_only_what_is_lacking_and_keeps_it_once(tmp_path, monkeypa
     assert len(shipped.shipped_pairs(NAME)) == 6 and len(load_judgements("judgements.sqlite")) == 4
     with pytest.raises(SystemExit):
         main(["record", "others.jsonl", "--depth", "4", "--model", "model.py:judge"])
+
+
+def test_the_command_needs_only_qrels(tmp_path, capsys):
+    lists = read_run(shipped.own_run(NAME))
+    lists.loc[lists["rank"] == 1, ["query_id", "doc_id"]].assign(relevance=1).to_csv(tmp_path / "q.csv", index=False)
+    flags = ["--algorithms", "first-stage,heap", "--budgets", "0", "--trials", "43", "--threads", "1"]
+    assert run_command(["simulate", "--judge", NAME, "--qrels", str(tmp_path / "q.csv"), *flags]) == 0
+    printed = capsys.readouterr()
+    assert "100.00" in printed.out and "is whole to that depth" in printed.err
