@@ -227,6 +227,14 @@ def test_batches_serve_many_queries_and_a_subset_gives_the_same():
     assert part.run.items() <= whole.run.items() and len(part.run) == 9
 
 
+def test_without_a_store_lists_with_one_query_still_share_their_answers():
+    (each,), asked = make_lists(1), []
+    lists = [each, replace(each, query_id="other", query="query 1"), replace(each, query_id="again")]
+    for judge in (MatrixJudge(2), lambda *prompt: asked.append(prompt) or 1):
+        assert duelrank.rerank_lists(lists, judge, algorithm="all-pairs", oracle="one-way").paid == N * (N - 1)
+    assert len(asked) == len(set(asked))
+
+
 def test_a_resumed_run_forms_the_same_batches():
     class Interrupted(MatrixJudge):
         def answer(self, prompts):

@@ -42,6 +42,14 @@ def test_in_a_pipeline_and_an_experiment():
     assert scores["recip_rank"].tolist() == [0.5, 1.0]
 
 
+def test_limits_in_tokens_and_rounds():
+    frame = RESULTS.merge(TOPICS)
+    (by_tokens := Reranker(longer, budget=200, unit="tokens"))(frame)
+    (by_rounds := Reranker(longer, max_rounds=2))(frame)
+    assert all(140 < tokens <= 200 for tokens in by_tokens.last.tokens)
+    assert [ranking.rounds for ranking in by_rounds.last.rankings] == [2, 2]
+
+
 def test_an_empty_frame_keeps_its_columns_and_the_input_is_untouched():
     frame = RESULTS.merge(TOPICS)
     before, reranker = frame.copy(), Reranker(longer, budget=4)

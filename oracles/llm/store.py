@@ -21,7 +21,7 @@ from .judgement import COLUMNS, Judgement, Key, Names, name_cells, table_of_cell
 from .schema import FORMAT_VERSION, format_of, upgrade, view_as_current
 
 BUSY_SECONDS = 60
-CACHE_KIB = 200_000
+READING_KIB, WRITING_KIB = 200_000, 16_000  # of cache
 
 
 def is_store(path: str | os.PathLike[str]) -> bool:
@@ -50,7 +50,7 @@ class Store:
             if not reading:
                 self._use_rollback_journal()
             self._db = on_failure.enter_context(closing(self._connect(reading)))
-            self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+            self._db.execute(f"PRAGMA cache_size = -{READING_KIB if reading else WRITING_KIB}")
             if reading:
                 view_as_current(self._db, format_of(self._db, self.path))
             else:
