@@ -9,11 +9,21 @@ import pandas as pd
 
 from ..algorithms.plan import checked_budgets
 from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
+from ..algorithms.running import Runner
+from ..oracles.judges.judge import Judge
+from ..oracles.ledger import UNITS
+from ..sim.answers import Recording
 from ..sim.engine import run_settings
-from ..sim.setting import PAPER_BUDGETS, setting_for
+from ..sim.setting import PAPER_BUDGETS, Setting, setting_for
+from ..sim.worlds import World
 from ..support.errors import InputError
+from ..support.specs import known
 from .plans import resolve_algorithm, resolve_plan
-from .settings import resolve_judge, resolve_world
+from .settings import covered, resolve_judge, resolve_world
+
+_TRIALS = 1_000_000
+# In tokens: from enough to show 100 passages once, to about the paper's 500 pairs.
+_USUAL_BUDGETS = {"calls": PAPER_BUDGETS, "tokens": range(15_000, 120_001, 15_000)}
 
 
 def simulate(
@@ -21,11 +31,11 @@ def simulate(
     oracles: str | Iterable[str] | None = None,
     judge: Any = "like-flan-t5-xl",
     world: Any = "trec-dl",
-    n: int = 100,
+    n: int | None = None,
     k: int = 10,
     cutoff: int | None = None,
-    budgets: Any = PAPER_BUDGETS,
-    trials: int = 1_000_000,
+    budgets: Any = "auto",
+    trials: int | None = None,
     seed: int = 0,
     as_published: bool = False,
     threads: int | None = None,
@@ -34,18 +44,22 @@ def simulate(
 ) -> pd.DataFrame:
     """One row for each algorithm, oracle and budget, all on the same trials. docs/simulator.md lists the columns.
 
-    `world` is a spec or `load_world(run, qrels)`. A budget of None is no limit, and appears as inf. With no
-    `oracles`, an algorithm that reads margins gets `auto`, and any other the paper's two.
+    `world` is a spec or `load_world(run, qrels)`. Budgets count calls or tokens, as `unit` says; None is no limit, and
+    appears as inf. With no `oracles`, an algorithm that reads margins gets `auto`, and any other the paper's two.
+    n is 100 and trials a million, unless the judge is a recording.
     """
-    judge, world, budgets = resolve_judge(judge), resolve_world(world), checked_budgets(budgets)
+    judge, algorithms, budgets = resolve_judge(judge), _names("algorithms", algorithms), budgets_in(unit, budgets)
+    world, n = covered(judge, resolve_world(world), n, algorithms)
+    trials = default_trials(judge, world) if trials is None else trials
     named = None if oracles is None else _names("oracles", oracles)
     settings = [
         setting_for(
             resolve_plan(algorithm, oracle, k, budgets, unit, seed, as_published), judge, world, n, cutoff, trials
         )
-        for algorithm in _names("algorithms", algorithms)
+        for algorithm in algorithms
         for oracle in named or default_oracles(algorithm)
     ]
+    check_answerable(settings)
     distinct = {(each.algorithm.spec, each.algorithm.algorithm.kernel, each.oracle): each for each in settings}
 
     def measure(**changes: Any) -> pd.DataFrame:
@@ -57,6 +71,24 @@ def simulate(
         ndcg = [table["ndcg"], *(measure(judge=other)["ndcg"] for other in extremes)]
         return table.assign(ndcg_least=np.min(ndcg, axis=0), ndcg_most=np.max(ndcg, axis=0))
     return table
+
+
+def budgets_in(unit: str, budgets: Any = "auto") -> tuple[float, ...]:
+    usual = _USUAL_BUDGETS[known("unit", unit, UNITS)]
+    return checked_budgets(usual if isinstance(budgets, str) and budgets == "auto" else budgets)
+
+
+def default_trials(judge: Judge, world: World) -> int:
+    """A recording is frozen, so its trials redraw only the algorithm's coins."""
+    return min(1_000 * world.query_count, _TRIALS) if isinstance(judge, Recording) else _TRIALS
+
+
+def check_answerable(settings: Iterable[Setting]) -> None:
+    """Refuse, before any trial, an algorithm whose prompts its judge cannot answer."""
+    for each in {id(each.judge): each for each in settings if not each.algorithm.algorithm.pairwise}.values():
+        if not Runner(each, each.judge, 2).oracle.judge.any_size:
+            spec = each.algorithm.spec
+            raise InputError(f"{spec} shows one candidate or several at a time, but this judge answers only pairs")
 
 
 def default_oracles(algorithm: Any) -> tuple[str, ...]:

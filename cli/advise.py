@@ -8,17 +8,23 @@ from . import options as o
 
 
 def advise(
-    n: o.N = 100,
+    n: o.DefaultN = None,
     k: o.K = 10,
-    budget: Annotated[int, Option(parser=o.whole_number, metavar="INT", help="Most calls for each query.")] = 200,
+    budget: Annotated[
+        int | None,
+        Option(parser=o.whole_number, metavar="INT", help="For each query. Default: 200 calls or 50,000 tokens."),
+    ] = None,
+    unit: o.Unit = "calls",
     judge: o.Judge = "like-flan-t5-xl",
     world: o.World = None,
     run: o.Run = None,
     qrels: o.Qrels = None,
+    corpus: o.Corpus = None,
+    queries_file: o.QueriesFile = None,
     max_rounds: Annotated[
         int | None, Option(parser=o.whole_number, metavar="INT", help="Most rounds of calls for each query.")
     ] = None,
-    price: Annotated[float | None, Option(help="Of one call, in any currency.")] = None,
+    price: Annotated[float | None, Option(help="Of one call (or token, with --unit tokens), in any currency.")] = None,
     seconds_per_call: Annotated[float | None, Option(help="How long one call takes.")] = None,
     margin: Annotated[float, Option(help="How many NDCG points below the ceiling count as reaching it.")] = 1.0,
     min_gain: Annotated[float, Option(help="The least gain worth reranking for, in NDCG points.")] = 0.0,
@@ -31,7 +37,7 @@ def advise(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Name the best algorithm, depth and oracle for a budget, or say not to rerank."""
-    given = o.keywords(locals())
+    given = o.keywords(locals(), depth=n or 100)
     from ..experiments.advise import advise
 
     print(advise(**given).report)

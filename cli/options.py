@@ -25,11 +25,30 @@ Oracle = Annotated[str, Option(metavar="NAME", help="bidirectional, randomized, 
 Oracles = Annotated[
     list[str] | None, Option(metavar="NAMES", help="Any of bidirectional, randomized, one-way and margin.")
 ]
-Judge = Annotated[str, Option(metavar="SPEC", help="A synthetic judge's spec, or a fit saved by calibrate.")]
+Judge = Annotated[
+    str,
+    Option(
+        metavar="SPEC", help="A synthetic judge's spec, a fit, a file of judgements or scores, or flan-t5-large-dl19."
+    ),
+]
 World = Annotated[str | None, Option(metavar="SPEC", help="A synthetic world: trec-dl or gaussian.")]
 Run = Annotated[Path | None, Option(metavar="FILE", help="A TREC run: your own candidate lists, with --qrels.")]
 Qrels = Annotated[Path | None, Option(metavar="FILE", help="Relevance judgements, as TREC or BEIR qrels.")]
+Corpus = Annotated[
+    Path | None, Option(metavar="PATH", help="The run's texts, whose lengths give prompts their tokens.")
+]
+QueriesFile = Annotated[Path | None, Option(metavar="FILE", help="The queries' texts, with --corpus.")]
 N = Annotated[int, Option("--n", "-n", parser=whole_number, metavar="INT", help="Candidates in each list.")]
+DefaultN = Annotated[
+    int | None,
+    Option(
+        "--n",
+        "-n",
+        parser=whole_number,
+        metavar="INT",
+        help="Candidates in each list. Default: 100, or a recording's depth.",
+    ),
+]
 K = Annotated[int, Option("--k", "-k", parser=whole_number, metavar="INT", help="How many of the best to find.")]
 Cutoff = Annotated[int | None, Option(parser=whole_number, metavar="INT", help="NDCG's cutoff. Default: k.")]
 Unit = Annotated[str, Option(metavar="NAME", help="What a budget counts: calls or tokens.")]
@@ -38,7 +57,14 @@ Budgets = Annotated[
     list[str] | None,
     Option(metavar="LIST", help="For each query, in --unit: 100,200 or 100:500:50 (500 included); none is no limit."),
 ]
-Trials = Annotated[int, Option(parser=whole_number, metavar="INT", help="Trials of each setting, such as 1e6.")]
+Trials = Annotated[
+    int | None,
+    Option(
+        parser=whole_number,
+        metavar="INT",
+        help="Trials of each setting, by default 1e6, or 1,000 a query on a recording.",
+    ),
+]
 Seed = Annotated[int, Option(parser=whole_number, metavar="INT", help="The same seed gives the same results.")]
 AsPublished = Annotated[bool, Option("--as-published", help="Behave exactly as the paper's code does.")]
 Threads = Annotated[int | None, Option(parser=whole_number, metavar="INT", help="Default: every core.")]
@@ -47,16 +73,27 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different run 
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 
 
-def keywords(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """A command's flags, for the function behind it. One that was not given is left to that function's default."""
+def keywords(flags: Mapping[str, Any], depth: int | None = None) -> dict[str, Any]:
+    """A command's flags, for the function behind it. One that was not given is left to that function's default.
+
+    Texts are read for each query's first `depth` candidates.
+    """
+    from ..corpora.shipped import own_run
     from ..sim.collection import load_world
 
     given = {name: value for name, value in flags.items() if value is not None}
     given |= {name: split_specs(given[name]) for name in ("algorithms", "oracles") if name in given}
-    runs, qrels = (files if isinstance(files := given.pop(name, []), list) else [files] for name in ("run", "qrels"))
-    if runs and "world" in given:
+    files = {name: given.pop(name) for name in ("run", "qrels", "corpus", "queries_file") if name in given}
+    files = {name: own if isinstance(own, list) else [own] for name, own in files.items()}
+    if files and "world" in given:
         raise InputError("give either --world or --run with --qrels, not both")
-    if len(runs) != len(qrels):
+    runs = files.pop("run", [own_run(given["judge"])] if "qrels" in files and own_run(given["judge"]) else [])
+    if len(runs) != len(files.get("qrels", [])):
         raise InputError("give --run together with --qrels, one --qrels for each --run")
-    worlds = [load_world(*pair) for pair in zip(runs, qrels, strict=True)]
+    if name := next((name for name, own in files.items() if not runs or len(own) not in (1, len(runs))), None):
+        raise InputError(f"give --{name.replace('_', '-')} with --run: once, or once for each")
+    worlds = [
+        load_world(run, **{name: own[at % len(own)] for name, own in files.items()}, depth=depth)
+        for at, run in enumerate(runs)
+    ]
     return given | ({"world": worlds if worlds[1:] else worlds[0]} if worlds else {})

@@ -8,11 +8,14 @@ def simulate(
     world: o.World = None,
     run: o.Run = None,
     qrels: o.Qrels = None,
-    n: o.N = 100,
+    corpus: o.Corpus = None,
+    queries_file: o.QueriesFile = None,
+    n: o.DefaultN = None,
     k: o.K = 10,
     cutoff: o.Cutoff = None,
     budgets: o.Budgets = None,
-    trials: o.Trials = 1_000_000,
+    unit: o.Unit = "calls",
+    trials: o.Trials = None,
     seed: o.Seed = 0,
     as_published: o.AsPublished = False,
     threads: o.Threads = None,
@@ -21,42 +24,46 @@ def simulate(
 ) -> None:
     """Measure rankers' NDCG by budget over many trials.
 
-    By default: the paper's six rankers and two oracles, on the trec-dl world, at budgets 100:500:50. A ranker
-    that reads margins gets them, if the judge has any.
+    By default: the paper's six rankers and two oracles, on the trec-dl world, at 100:500:50 calls or
+    15000:120000:15000 tokens. A ranker that reads margins gets them, if the judge has any.
     """
-    given = o.keywords(locals())
-    from ..algorithms.plan import checked_budgets
+    given = o.keywords(locals(), depth=n or 100)
     from ..algorithms.registry import PAPER_ALGORITHMS
     from ..api.plans import resolve_algorithm
-    from ..api.settings import resolve_judge
-    from ..api.simulating import simulate
+    from ..api.settings import covered, resolve_judge, resolve_world
+    from ..api.simulating import budgets_in, default_trials, simulate
+    from ..experiments.framework.cases import described
     from ..outputs.folder import Output
+    from ..sim.collection import Collection
+    from ..sim.engine.identity import digest
     from ..sim.fitted import fitted_trust
     from ..sim.report import format_curves
-    from ..sim.setting import PAPER_BUDGETS
 
-    settings = {name: given[name] for name in ("judge", "n", "k", "trials", "seed", "as_published")} | {
-        "algorithms": given.get("algorithms", PAPER_ALGORITHMS),
+    resolved, specs = resolve_judge(judge), given.get("algorithms", PAPER_ALGORITHMS)
+    whole = resolve_world(given.get("world", "trec-dl"))
+    lists, n = covered(resolved, whole, n, specs)
+    settings = {name: given[name] for name in ("judge", "k", "seed", "as_published", "unit")} | {
+        "algorithms": specs,
         "oracles": given.get("oracles"),
-        "world": None if run else world or "trec-dl",
+        "world": None if qrels else world or "trec-dl",
+        "n": n,
         "cutoff": k if cutoff is None else cutoff,
-        "budgets": checked_budgets(PAPER_BUDGETS if budgets is None else o.parse_budgets(budgets)),
+        "budgets": budgets_in(unit, "auto" if budgets is None else o.parse_budgets(budgets)),
+        "trials": default_trials(resolved, lists) if trials is None else trials,
     }
-    resolved = resolve_judge(judge)
-    inputs = {"run": run, "qrels": qrels, "judge_parameters": resolved if hasattr(resolved, "parameters") else None}
+    inputs, notes = {"run": run, "qrels": qrels, "judge_parameters": described(resolved)}, {}
+    if isinstance(whole, Collection):
+        if whole.passage_lengths is not None:  # a corpus may be too large to digest
+            inputs["text_lengths"] = digest([whole.passage_lengths, whole.query_lengths])
+        notes = {"queries": lists.query_count, "left_out": whole.left_out}
+        print(f"{run or judge}: {whole.query_count:,} judged queries. {whole.left_out or 'None left out.'}")
     output = Output(out, "simulate", settings | inputs, overwrite) if out else None
-    notes = {}
-    if run:
-        settings["world"] = collection = given["world"]
-        notes = {"queries": collection.query_count, "left_out": collection.left_out}
-        print(f"{run}: {collection.query_count:,} judged queries. {collection.left_out or 'None left out.'}")
 
-    for spec in settings["algorithms"]:
+    for spec in specs:
         if (trust := fitted_trust(resolve_algorithm(spec), resolved)) is not None:
             print(f"{spec} uses the fit's trust of {trust:.3g}.")
 
-    settings["judge"] = resolved
-    table = simulate(**settings, threads=threads)
+    table = simulate(**settings | {"judge": resolved, "world": lists}, threads=threads)
     print(format_curves(table, settings["cutoff"]), flush=True)
     if output:
         from ..paper_figs.redraw import draw

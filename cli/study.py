@@ -16,8 +16,13 @@ def study(
         list[Path] | None, Option(metavar="FILE", help="A TREC run, with --qrels. `paper` takes several.")
     ] = None,
     qrels: Annotated[list[Path] | None, Option(metavar="FILE", help="The relevance judgements of each run.")] = None,
-    n: o.N = 100,
+    corpus: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="The runs' texts, whose lengths give prompts their tokens.")
+    ] = None,
+    queries_file: Annotated[list[Path] | None, Option(metavar="FILE", help="The queries' texts.")] = None,
+    n: o.DefaultN = None,
     k: o.K = 10,
+    unit: o.Unit = "calls",
     trials: Annotated[
         int | None, Option(parser=o.whole_number, metavar="INT", help="More buys precision. Default: the study's.")
     ] = None,

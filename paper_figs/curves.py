@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..sim.report import ndcg_estimate, over_queries
+from ..sim.report import budget_label, ndcg_estimate, over_queries, unit_of
 from .intervals import finished
 from .style import MARKERS, ORACLE_DASHES, Settings, Tables, colour, literal, new_figure
 
@@ -44,13 +44,13 @@ def plot_curves(table: pd.DataFrame, ax: Axes, cutoff: int | None = None, legend
             else:
                 ax.errorbar(x, y, half, color=shade, capsize=3)
         if not limited.all():
-            calls = rows["calls"].to_numpy()[~limited]
-            ax.errorbar(calls, points[~limited], reach[:, ~limited], color=shade, linestyle="none", capsize=3)
-            ax.plot(calls, points[~limited], "*", color=shade, markersize=10, label=None if len(x) else label)
+            spent = rows[unit_of(rows)].to_numpy()[~limited]
+            ax.errorbar(spent, points[~limited], reach[:, ~limited], color=shade, linestyle="none", capsize=3)
+            ax.plot(spent, points[~limited], "*", color=shade, markersize=10, label=None if len(x) else label)
     band = f"95% interval, {'over queries' if over_queries(table) else 'Monte Carlo'}"
     band = "shaded: all that the fit allows" if "ndcg_least" in table else band
     stars = "" if np.isfinite(table["budget"].to_numpy(float, na_value=np.inf)).all() else "; stars: no budget"
-    ax.set_xlabel(f"Budget (calls per query{stars})")
+    ax.set_xlabel(budget_label(table, stars))
     ax.set_ylabel(f"NDCG{f'@{cutoff}' if cutoff else ''} (points)\n{band}")
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     if legend:
@@ -81,5 +81,7 @@ def leaders(table: pd.DataFrame) -> str:
         rows = table.loc[budgets == budget]
         best = rows.loc[rows["ndcg"] == rows["ndcg"].max()]
         leader = f"{best['algorithm'].iloc[0]} ({best['oracle'].iloc[0]})" + (" and others" if len(best) > 1 else "")
-        ends.setdefault(leader, []).append(f"at {budget:,.0f} calls" if np.isfinite(budget) else "with no budget")
+        ends.setdefault(leader, []).append(
+            f"at {budget:,.0f} {unit_of(table)}" if np.isfinite(budget) else "with no budget"
+        )
     return "Highest mean NDCG: " + "; ".join(f"{leader} {' and '.join(where)}" for leader, where in ends.items())

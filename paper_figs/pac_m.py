@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..sim.report import budget_label, unit_of
 from ..support.tidy import levels, records, rows_where
 from .intervals import finished, line_with_band
 from .style import MARKERS, Settings, Tables, new_figure
@@ -38,13 +39,13 @@ def _gain(results: pd.DataFrame, best: pd.DataFrame) -> Figure:
     figure, axes = new_figure(1, len(modes), size=(5, 4.6), sharey=True)
     for ax, mode in zip(axes, modes, strict=True):
         for budget, shade in zip(budgets, sns.color_palette("viridis_r", len(budgets)), strict=True):
-            _line(ax, rows_where(results, mode=mode, budget=budget), shade, _budget(budget))
+            _line(ax, rows_where(results, mode=mode, budget=budget), shade, _budget(budget, results))
         peaks = rows_where(best, mode=mode)
         ax.plot(peaks["m"], 100 * peaks["gain"], "o", mfc="none", color="black", markersize=8, label="best m")
         _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}")
     helps = best.dropna(subset="m")
     worst = [max(records(helps, mode=mode), key=lambda row: row.shortfall) for mode in levels(helps, "mode")]
-    costs = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode}, {_budget(row.budget)})" for row in worst)
+    costs = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode}, {_budget(row.budget, best)})" for row in worst)
     return finished(figure, f"Against the best m for the budget, m = 3 loses at most {costs}" if costs else _NO_GAIN)
 
 
@@ -96,7 +97,7 @@ def _best(best: pd.DataFrame) -> Figure:
         ax.axhline(3, color="black", linestyle=":", linewidth=1, label="m = 3")
         ax.set_xticks(range(len(budgets)), ["none" if math.isinf(b) else f"{b:,.0f}" for b in budgets], rotation=45)
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.set(title=f"{mode}, first-stage quality x {quality:g}", xlabel="Budget (calls per query)")
+        ax.set(title=f"{mode}, first-stage quality x {quality:g}", xlabel=budget_label(best))
         ax.set_ylabel("Best m (95% interval)")
     counts = {name: len(rows_where(best, verdict=name)) for name in ("defensible", "not defensible", "undecided")}
     verdicts = ", ".join(f"{name} in {count}" for name, count in counts.items())
@@ -116,5 +117,5 @@ def _m_axis(ax: Axes, title: str) -> None:
     ax.set(title=title, xlabel="Pool multiplier, m", ylabel=_GAIN)
 
 
-def _budget(budget: float) -> str:
-    return "no budget" if math.isinf(budget) else f"{budget:,.0f} calls"
+def _budget(budget: float, table: pd.DataFrame) -> str:
+    return "no budget" if math.isinf(budget) else f"{budget:,.0f} {unit_of(table)}"

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
+from ..sim.report import budget_label, unit_of
 from ..sim.stats import ALPHA
 from ..support.tidy import levels, records, rows_where
 from .intervals import dots_with_intervals, finished, line_with_band
@@ -51,7 +52,7 @@ def _table_1(table: pd.DataFrame, ndcg: str) -> Figure:
         rows = rows_where(table, oracle=oracle)
         _lines(axes[at], rows, "budget", "ndcg")
         axes[at].set(title=f"{oracle} oracle", ylabel=ndcg)
-        axes[at - 2].set_xlabel("Budget (calls per query)")
+        axes[at - 2].set_xlabel(budget_label(table))
         if beside:
             shades = [colour(name) for name in rows["algorithm"]]
             axes[at].scatter(
@@ -66,7 +67,7 @@ def _table_1(table: pd.DataFrame, ndcg: str) -> Figure:
         finding = f"The simulation (lines) meets Table 1 (circles) with an RMS residual of {error:.2f} points"
     else:
         best = max(records(table, budget=table["budget"].max()), key=lambda row: row.ndcg)
-        finding = f"As published, {best.algorithm} ({best.oracle}) is highest at {best.budget:,.0f} calls"
+        finding = f"As published, {best.algorithm} ({best.oracle}) is highest at {best.budget:,.0f} {unit_of(table)}"
     return finished(figure, finding, columns=6)
 
 
@@ -98,15 +99,21 @@ def _savings(table: pd.DataFrame) -> Figure:
     figure, (left, right) = new_figure(1, 2, (5.0, 3.9), sharey=True)
     left.axvline(1, color="0.3", linewidth=0.8)
     heights = dots_with_intervals(left, table.assign(terms=terms), "sort", "saving", hue="terms", scale=1)
-    left.plot(table["claimed"], heights, "x", color="0.1", label="the paper's claim")
-    left.set(xlabel="The sort's calls over Mohajer's, 95% interval", xlim=(0, None))
+    left.plot(
+        table["claimed"],
+        heights,
+        "x",
+        color="0.1",
+        label="the paper's claim" + ", in calls" * (unit_of(table) != "calls"),
+    )
+    left.set(xlabel=f"The sort's {unit_of(table)} over Mohajer's, 95% interval", xlim=(0, None))
     right.axvline(0, color="0.3", linewidth=0.8)
     dots_with_intervals(right, table.assign(terms=terms), "sort", "mohajer_lead", hue="terms")
     right.set_xlabel("Mohajer's NDCG less the sort's (points), 95% interval")
     theirs, *_, fair = records(table, sort="quick")
     return finished(
         figure,
-        f"QuickSort takes {theirs.saving:.1f} times Mohajer's calls as the paper counts, "
+        f"QuickSort takes {theirs.saving:.1f} times Mohajer's {unit_of(table)} as the paper counts, "
         f"and {fair.saving:.1f} times when it stops at k and has the same oracle",
         columns=3,
         outer=False,
@@ -131,8 +138,9 @@ def _k_sweep(table: pd.DataFrame) -> Figure:
     ahead = rows_where(table, algorithm="mohajer").query(f"p_holm < {ALPHA} and over_heap > 0")["as_published"]
     return finished(
         figure,
-        f"At {budget:,.0f} calls Mohajer beats HeapSort in {ahead.sum()} of {2 * len(levels(table, 'k'))} settings as "
-        f"published, and in {len(ahead) - ahead.sum()} with the sound defaults",
+        f"At {budget:,.0f} {unit_of(table)} Mohajer beats HeapSort in {ahead.sum()} of "
+        f"{2 * len(levels(table, 'k'))} settings as published, "
+        f"and in {len(ahead) - ahead.sum()} with the sound defaults",
         columns=6,
     )
 
@@ -147,7 +155,7 @@ def _significance(table: pd.DataFrame) -> Figure:
         fills = np.where(rows["p_holm"] < ALPHA, shades, "white")
         ax.scatter(rows["budget"], 100 * rows["difference"], s=22, facecolors=fills, edgecolors=shades, zorder=3)
         ax.set(
-            xlabel="Budget (calls per query); filled: significant after Holm",
+            xlabel=f"{budget_label(table)}; filled: significant after Holm",
             ylabel="Mohajer less the sort\n(NDCG points), 95% interval",
         )
     wins = table.assign(won=(table["p_holm"] < ALPHA) & (table["difference"] > 0))

@@ -9,6 +9,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..sim.report import unit_of
 from ..sim.stats import ALPHA
 from ..support.tidy import levels
 from .intervals import dots_with_intervals, ends, finished
@@ -121,7 +122,7 @@ def _map(cells: pd.DataFrame, mode: str) -> Figure:
     figure, axes = new_figure(2, len(algorithms), size=(3.8, 2.9), sharex=True, sharey=True)
     limit, scores = float(np.clip(100 * cells["advantage"].abs().max(), 0.1, _FULL_COLOUR)), []
     for row, budget in enumerate(budgets):
-        where = f"at {budget:,.0f} calls" if np.isfinite(budget) else "with no budget"
+        where = f"at {budget:,.0f} {unit_of(cells)}" if np.isfinite(budget) else "with no budget"
         at_budget = cells.loc[cells["budget"] == budget]
         for ax, algorithm in zip(axes[row * len(algorithms) :], algorithms, strict=False):
             _heatmap(ax, at_budget.loc[at_budget["algorithm"] == algorithm], limit)

@@ -19,9 +19,11 @@ def _plot_trace(trace: "Trace", ax: Axes, k: int, last_call: int) -> None:
     """A square for each prompt, coloured by when it was asked. Rings on the diagonal are the top k returned."""
     n, calls = max(len(trace.order), 1), trace.calls
     side = float(np.clip(230 / n, 1, 14))
-    when = np.arange(1, len(calls) + 1)
+    # A single candidate is drawn on the diagonal, and a set as its first against each of the others.
+    squares = [(at, shown[0], other) for at, shown in enumerate(calls["shown"]) for other in shown[1:] or shown]
+    when, first, second = np.reshape(squares, (-1, 3)).T + 1
     colours = {"c": when, "cmap": "viridis", "norm": Normalize(0, last_call)}
-    ax.scatter(calls["second"] + 1, calls["first"] + 1, s=side**2, marker="s", linewidths=0, rasterized=True, **colours)
+    ax.scatter(second, first, s=side**2, marker="s", linewidths=0, rasterized=True, **colours)
     top = trace.order[:k] + 1
     ax.scatter(top, top, s=28, facecolors="none", edgecolors="#d62728", label=f"top {len(top)} returned", clip_on=False)
     ax.set(xlim=(0.5 - n / 100, n + 0.5), ylim=(n + 0.5, 0.5 - n / 100), aspect="equal")

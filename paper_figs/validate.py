@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..sim.report import budget_label, unit_of
 from .style import Settings, Tables, colour, headline, literal, wrapped_figure
 
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -25,7 +26,7 @@ def _panel(ax: Axes, rows: pd.DataFrame) -> None:
         own = rows.loc[rows["source"] == source]
         budgets = own["budget"].to_numpy(float, copy=True)
         if np.isinf(budgets[-1]):  # run to completion: one step past the last budget
-            budgets[-1] = budgets[-2] + budgets[0] if len(budgets) > 1 else own["calls"].iloc[-1]
+            budgets[-1] = budgets[-2] + budgets[0] if len(budgets) > 1 else own[unit_of(own)].iloc[-1]
         (line,) = ax.plot(budgets, 100 * own["gain"], **{"color": colour(algorithm)} | look)
         if source != "wrong judge":
             band = 100 * own["gain_low"], 100 * own["gain_high"]
@@ -43,7 +44,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     figure, axes = wrapped_figure(len(curves), columns, size, sharey=True)
     for ax, rows in zip(axes, curves, strict=False):
         _panel(ax, rows)
-        ax.set_xlabel("Budget (calls per query)")
+        ax.set_xlabel(budget_label(rows))
     figure.supylabel(f"Gain (NDCG@{settings['k']} points)", fontsize="medium")
     handles = [Line2D([], [], **{"color": "#555555"} | look) for look in _LOOKS.values()]
     figure.legend(handles, _LABELS, loc="outside lower center", ncols=3, title="Bands: 95% intervals over queries")

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
+from ..sim.report import budget_label, unit_of
 from ..support.tidy import levels, records, rows_where
 from .intervals import finished, line_with_band
 from .style import MARKERS, Settings, Tables, colour, headline, literal, new_figure
@@ -23,9 +24,10 @@ _MODE_COLOURS = ("#555555", colour("mohajer"))
 def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     results = rows_where(tables["results"], algorithm="mohajer", oracle=settings["options"]["oracles"][0])
     at_size = rows_where(results, n=settings["n"], k=settings["k"])
+    pair_cost = settings.get("pair_cost", 1)
     drawn = {
-        "curves": _curves(tables["curves"], rows_where(at_size, noise=1, quality=1), settings),
-        "grid": _grid(rows_where(results, noise=1, quality=1)),
+        "curves": _curves(tables["curves"], rows_where(at_size, noise=1, quality=1), settings, pair_cost),
+        "grid": _grid(rows_where(results, noise=1, quality=1), pair_cost),
         "conditions": _conditions(at_size),
         "phases": _phases(tables["phases"]),
     }
@@ -33,7 +35,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     return drawn | ({"laws": _laws(predictions)} if len(predictions) else {})
 
 
-def _curves(curves: pd.DataFrame, home: pd.DataFrame, settings: Settings) -> Figure:
+def _curves(curves: pd.DataFrame, home: pd.DataFrame, settings: Settings, pair_cost: int) -> Figure:
     modes, oracles = levels(curves, "mode"), levels(curves, "oracle")
     figure, axes = new_figure(len(oracles), len(modes), size=(5.2, 3.4), sharex="row", sharey=True)
     for ax, (oracle, mode) in zip(axes, product(oracles, modes), strict=True):
@@ -42,36 +44,42 @@ def _curves(curves: pd.DataFrame, home: pd.DataFrame, settings: Settings) -> Fig
             look = {"color": colour(algorithm), "label": literal(algorithm), "zorder": 2 + (algorithm == "mohajer")}
             line_with_band(ax, rows_where(rows, algorithm=algorithm), "budget", "gain", 0.2, **look)
         ax.axhline(0, color=colour("first-stage"), linewidth=1)
-        ax.set_xlim(0, min(rows["budget"].max(), settings["n"] * (12 if oracle == "bidirectional" else 6)))
-        ax.set(title=f"{mode}, {oracle}", xlabel="Budget (calls per query)")
+        ax.set_xlim(0, min(rows["budget"].max(), settings["n"] * pair_cost * (12 if oracle == "bidirectional" else 6)))
+        ax.set(title=f"{mode}, {oracle}", xlabel=budget_label(curves))
         if mode == modes[0]:
             ax.set_ylabel("Gain over the first stage\n(NDCG points, 95% interval)")
     ahead = [
-        f"{_from(row.budget)} {row.mode.replace('sound', 'with the sound')}" for row in records(home, threshold="ahead")
+        f"{_from(row.budget, unit_of(home))} {row.mode.replace('sound', 'with the sound')}"
+        for row in records(home, threshold="ahead")
     ]
     return finished(
         figure, f"Mohajer ({oracles[0]}) stays ahead of the first stage {', and '.join(ahead)}", outer=False
     )
 
 
-def _grid(results: pd.DataFrame) -> Figure:
+def _grid(results: pd.DataFrame, pair_cost: int) -> Figure:
     modes, ks = levels(results, "mode"), sorted(levels(results, "k"))
     figure, axes = new_figure(len(modes), len(_NAMES), size=(3.6, 3.2), sharex=True, sharey=True)
     sizes = sorted(levels(results, "n"))
     for ax, (mode, threshold) in zip(axes, product(modes, _NAMES), strict=True):
-        ax.plot(sizes, sizes, color="black", linestyle=":", linewidth=1, label="n calls")
+        ax.plot(sizes, pair_cost * np.array(sizes), color="black", linestyle=":", linewidth=1, label="n calls")
         for k, shade in zip(ks, sns.color_palette("viridis", len(ks)), strict=True):
             _thresholds(
                 ax, rows_where(results, mode=mode, threshold=threshold, k=k), "n", color=shade, label=f"k = {k}"
             )
         _log_axes(ax, sizes)
-        ax.set(title=f"{mode}: {_NAMES[threshold]}", xlabel="Candidates, n", ylabel="Calls (95% interval)")
+        ax.set(
+            title=f"{mode}: {_NAMES[threshold]}",
+            xlabel="Candidates, n",
+            ylabel=f"{unit_of(results).capitalize()} (95% interval)",
+        )
     shares = [_median(rows["budget"] / rows["n"]) for rows in _by_mode(results, "ahead")]
     half = _by_mode(results, "half_gain")[-1]
     return finished(
         figure,
-        f"Over the grid, Mohajer's median warm-up is {shares[0]:.2f} n calls as published and {shares[1]:.2f} n with "
-        f"the sound defaults, where half of its gain takes {_median(half['budget'] / half['n']):.2f} n",
+        f"Over the grid, Mohajer's median warm-up is {shares[0]:.2f} n {unit_of(results)} as published and "
+        f"{shares[1]:.2f} n with the sound defaults, where half of its gain takes "
+        f"{_median(half['budget'] / half['n']):.2f} n",
     )
 
 
@@ -87,8 +95,12 @@ def _conditions(results: pd.DataFrame) -> Figure:
             style = {"marker": MARKERS[at % len(MARKERS)], "linestyle": ("-", "--", ":", "-.")[at % 4]}
             _thresholds(ax, dodged, "noise", color=shade, label=f"{mode}, first-stage quality x {quality:g}", **style)
         _log_axes(ax, sorted(levels(results, "noise")), both=False)
-        ax.set(title=_NAMES[threshold], xlabel="Judge noise (1 = as given)", ylabel="Calls (95% interval)")
-    spans = [_span(rows["budget"].to_numpy()) for rows in _by_mode(results, "ahead")]
+        ax.set(
+            title=_NAMES[threshold],
+            xlabel="Judge noise (1 = as given)",
+            ylabel=f"{unit_of(results).capitalize()} (95% interval)",
+        )
+    spans = [_span(rows["budget"].to_numpy(), unit_of(results)) for rows in _by_mode(results, "ahead")]
     return finished(
         figure,
         f"Across noise and quality, Mohajer's warm-up is {spans[0]} as published, "
@@ -97,7 +109,7 @@ def _conditions(results: pd.DataFrame) -> Figure:
 
 
 def _laws(predictions: pd.DataFrame) -> Figure:
-    modes, laws = levels(predictions, "mode"), levels(predictions, "law")
+    modes, laws, unit = levels(predictions, "mode"), levels(predictions, "law"), unit_of(predictions)
     figure, axes = new_figure(len(modes), len(_NAMES), size=(3.6, 3.3), sharex=True, sharey=True)
     ends = np.array([max(predictions["budget"].min() / 1.5, 0.7), predictions["budget"].max() * 1.5])
     for ax, (mode, threshold) in zip(axes, product(modes, _NAMES), strict=True):
@@ -106,7 +118,7 @@ def _laws(predictions: pd.DataFrame) -> Figure:
             rows = rows_where(predictions, mode=mode, threshold=threshold, law=law)
             ax.plot(rows["budget"], rows["predicted"].clip(lower=0.7), marker, color=shade, mfc="none", label=law)
         _log_axes(ax)
-        ax.set(title=f"{mode}: {_NAMES[threshold]}", xlabel="Measured (calls)", ylabel="Predicted (calls)")
+        ax.set(title=f"{mode}: {_NAMES[threshold]}", xlabel=f"Measured ({unit})", ylabel=f"Predicted ({unit})")
     shown = rows_where(predictions, mode=modes[0], threshold=levels(predictions, "threshold")[0])
     errors = (shown["predicted"] / shown["budget"] - 1).abs().groupby(shown["law"], sort=False).median()
     listed = ", ".join(f"{law} {error:.0%}".replace(" ", "\N{NO-BREAK SPACE}") for law, error in errors.items())
@@ -131,7 +143,7 @@ def _phases(phases: pd.DataFrame) -> Figure:
         ax.set_title(f"{field} ({cells[0].trials:,} trials)")
         ax.grid(False)
     axes[-1].set_xlabel(
-        "Budget (calls per query)\nCells: the winner's gain in NDCG points; b: with the bidirectional oracle\n"
+        f"{budget_label(phases)}\nCells: the winner's gain in NDCG points; b: with the bidirectional oracle\n"
         "Hatched: its lead over the next algorithm is not significant (Holm, 5%)"
     )
     patches = [
@@ -169,13 +181,13 @@ def _median(values: Any) -> float:
     return float(np.quantile(values, 0.5, method="lower"))
 
 
-def _from(budget: float) -> str:
-    return f"from {budget:,.0f} calls" if np.isfinite(budget) else "at no budget in range"
+def _from(budget: float, unit: str) -> str:
+    return f"from {budget:,.0f} {unit}" if np.isfinite(budget) else "at no budget in range"
 
 
-def _span(budgets: np.ndarray) -> str:
+def _span(budgets: np.ndarray, unit: str) -> str:
     found = budgets[np.isfinite(budgets)]
     if not len(found):
         return "never over"
     never = f" (none in range in {len(budgets) - len(found)} of {len(budgets)})" * (len(found) < len(budgets))
-    return f"{found.min():,.0f} to {found.max():,.0f} calls{never}"
+    return f"{found.min():,.0f} to {found.max():,.0f} {unit}{never}"

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from .report import COSTS
 from .setting import Setting
 from .stats import Estimate, estimate
 from .trials import FIXED_POINT, FRACTIONS, SUMS
@@ -38,6 +39,7 @@ class Curve:
             "algorithm": setting.algorithm.spec,
             "oracle": setting.oracle,
             "budget": setting.budgets,
+            "unit": setting.unit,
             "trials": int(self._counts.sum()),
         }
         if setting.world.query_count:
@@ -47,7 +49,7 @@ class Curve:
             columns |= {metric: self._average(means), f"{metric}_se": self._monte_carlo_error(means, squares)}
             if setting.world.query_count:
                 columns[f"{metric}_query_se"] = self._query_error(means)
-        others = ["recall", "exact", "harmed", "calls", "tokens", "rounds", *["ndcg_if_sorted"] * setting.scores_sorted]
+        others = ["recall", "exact", "harmed", *COSTS, *["ndcg_if_sorted"] * setting.scores_sorted]
         return pd.DataFrame(columns | {metric: self.mean(metric) for metric in others})
 
     def _average(self, means: np.ndarray) -> np.ndarray:

@@ -3,9 +3,24 @@
 import numpy as np
 import pandas as pd
 
+from ..support.errors import InputError
 from .stats import Estimate
 
+COSTS = ("calls", "tokens", "rounds")
+
 _BUDGETS_ACROSS = 9
+
+
+def unit_of(table: pd.DataFrame) -> str:
+    """What its budgets count. Tables of duelrank 0.2.0 do not say, and count calls."""
+    units = set(table["unit"]) if "unit" in table else {"calls"}
+    if len(units) != 1:
+        raise InputError("this table mixes budgets in calls and in tokens: take the rows of one unit")
+    return units.pop()
+
+
+def budget_label(table: pd.DataFrame, note: str = "") -> str:
+    return f"Budget ({unit_of(table)} per query{note})"
 
 
 def over_queries(table: pd.DataFrame) -> bool:
@@ -29,7 +44,7 @@ def format_curves(table: pd.DataFrame, cutoff: int) -> str:
         ends = 100 * table[["ndcg_least", "ndcg_most"]].to_numpy()
         cells["cell"] = [f"{least:.1f} to {most:.1f}" for least, most in ends]
         spread = "from the worst to the best judge that the fit allows"
-    blocks = [f"NDCG@{cutoff} in points by budget of calls, {spread}; {table['trials'].max():,} trials"]
+    blocks = [f"NDCG@{cutoff} in points by budget of {unit_of(table)}, {spread}; {table['trials'].max():,} trials"]
     for oracle, rows in cells.groupby("oracle", sort=False):
         grid = rows.pivot(index="algorithm", columns="budget", values="cell").loc[rows["algorithm"].unique()]
         grid = grid.rename(columns=lambda budget: f"{budget:.0f}" if np.isfinite(budget) else "none")

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...oracles.judges.judge import Judge
 from ...oracles.judges.recorded import Recorded
+from ...oracles.ledger import UNITS
 from ...oracles.oracle import ORACLES
 from ...outputs.folder import Output
 from ...sim.calibration.fit import Fit, load_fit
@@ -18,7 +19,7 @@ from ...sim.fitted import FittedJudge
 from ...sim.worlds import World
 from ...support.errors import InputError
 from ...support.limits import MAX_BUDGET, whole
-from ...support.specs import Option, split_spec
+from ...support.specs import Option, known, split_spec
 from ...support.tidy import records
 from ..framework.cases import make_case
 from ..framework.conditions import longest_list
@@ -29,14 +30,15 @@ from .search import choose, measure, within_rounds
 from .trials import GROUPS, Trials, derived_seed
 
 TRIALS = 3_000
+_USUAL_BUDGET = {"calls": 200, "tokens": 50_000}
 _QUERIES_TO_SPLIT = 200
 
 
 @dataclass(frozen=True)
 class Advice(Result):
-    """`algorithm`, `oracle` and `budget` go straight into `rank` or `rerank`. The rows are those of results.csv.
+    """`algorithm`, `oracle`, `budget` and `unit` go straight into `rank` or `rerank`. The rows are results.csv's.
 
-    `rerank` is None where a fit leaves it open. The three then name the best plan, should you rerank.
+    `rerank` is None where a fit leaves it open. The four then name the best plan, should you rerank.
     """
 
     rerank: bool | None
@@ -57,14 +59,19 @@ class Advice(Result):
     def budget(self) -> int:
         return 0 if self.rerank is False else self.best.budget
 
+    @property
+    def unit(self) -> str:
+        return self.best.unit
+
 
 def advise(
-    n: int = 100,
+    n: int | None = None,
     k: int = 10,
-    budget: int = 200,
+    budget: int | None = None,
     judge: Any = "like-flan-t5-xl",
     world: Any = "trec-dl",
     *,
+    unit: str = "calls",
     max_rounds: int | None = None,
     price: float | None = None,
     seconds_per_call: float | None = None,
@@ -79,11 +86,13 @@ def advise(
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Advice:
-    """Choose the best plan within `budget` calls a query on some trials, and measure it on `trials` fresh ones.
+    """Choose the best plan within `budget` a query on some trials, and measure it on `trials` fresh ones.
 
+    The budget is by default 200 calls, or with `unit="tokens"` 50,000 tokens. `price` is that of one of them.
     `margin` is how near the ceiling counts as reaching it, and `min_gain` the least gain worth reranking for, both
     in NDCG points. `algorithms` are weighed beside the built-in ones. A fitted `judge` brings its uncertainty along.
     """
+    budget = _USUAL_BUDGET[known("unit", unit, UNITS)] if budget is None else budget
     amounts = {"price": price, "seconds_per_call": seconds_per_call, "margin": margin, "min_gain": min_gain}
     options: dict[str, Any] = {
         "budget": whole("budget", budget, 0, MAX_BUDGET),
@@ -91,7 +100,7 @@ def advise(
         "oracles": Several(ORACLES, choices=tuple(ORACLES)).parse("oracle", oracles),
         **{name: None if value is None else Option(0.0, 0, 1e9).parse(name, value) for name, value in amounts.items()},
     }
-    case = make_case(judge, world, n, k, trials, seed, algorithms, None, options, threads=threads, show=progress)
+    case = make_case(judge, world, n, k, trials, seed, algorithms, None, options, unit, threads=threads, show=progress)
     if len(case.worlds) > 1 or min(case.n, longest_list(case)) < 2:
         raise InputError("advise needs one world, with lists of at least 2 candidates")
     if out is not None:
@@ -107,7 +116,9 @@ def advise(
     if max_rounds is not None:
         candidates = within_rounds(candidates, choosing, options["max_rounds"])
     chosen, screening = choose(candidates, choosing)
-    tables = measure(chosen, Trials(case, fresh, judges, case.trials, case.seed)) | {"screening": screening}
+    tables = case.labelled(
+        measure(chosen, Trials(case, fresh, judges, case.trials, case.seed)) | {"screening": screening}
+    )
 
     rows = records(tables["results"])
     least = options["min_gain"] / 100

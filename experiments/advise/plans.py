@@ -22,7 +22,7 @@ class Plan:
     algorithm: str
     oracle: str
     depth: int
-    reach: int  # the most calls that it may use
+    reach: int  # the most that it may spend, in the case's unit
 
     @property
     def family(self) -> str:
@@ -33,7 +33,7 @@ class Plan:
 def plans(case: Case, oracles: Sequence[str]) -> list[Plan]:
     """Simpler plans come first, and so win ties."""
     n, budget = int(min(case.n, longest_list(case))), case.options["budget"]
-    wanted = {*(math.ceil(share * case.k) for share in _DEPTHS_IN_K), budget // 2 + 1, n}
+    wanted = {*(math.ceil(share * case.k) for share in _DEPTHS_IN_K), budget // case.budget_for(2) + 1, n}
     depths = sorted(depth for depth in wanted if 2 <= depth <= n)
     verdicts = [oracle for oracle in oracles if oracle != "margin"] or ["margin"]
     margins = [next((oracle for oracle in ("margin", "one-way") if oracle in oracles), oracles[0])]
@@ -43,7 +43,7 @@ def plans(case: Case, oracles: Sequence[str]) -> list[Plan]:
         spec = spec if depth == n or spec.startswith("pac:") else with_options(spec, depth=depth)
         if (trust := fitted_trust(resolve_algorithm(spec), case.judge)) is not None:
             spec = with_options(spec, trust=float(f"{trust:.2g}"))  # spelled out, since the real judge brings none
-        least, most = (depth * calls for calls in _CALLS_A_CANDIDATE)
+        least, most = (case.budget_for(depth * calls) for calls in _CALLS_A_CANDIDATE)
         own = margins if resolve_algorithm(spec).algorithm.reads_margins else verdicts
         found += [Plan(spec, oracle, depth, min(max(budget, least), most)) for oracle in own]
     return list(dict.fromkeys(found))
@@ -66,13 +66,17 @@ def _specs(case: Case, n: int, depths: list[int]) -> Iterator[tuple[str, int]]:
 
 def _bayes(case: Case) -> list[str]:
     """As it comes, and with one setting changed. A fit's trust is used as measured; otherwise it is one to try."""
-    budget, rounds, own = case.options["budget"], case.options["max_rounds"], ALGORITHMS["bayes"].options
+    calls, rounds, own = (
+        case.options["budget"] // case.pair_cost,
+        case.options["max_rounds"],
+        ALGORITHMS["bayes"].options,
+    )
     base: dict[str, float] = {}
     changes: list[dict[str, float]] = [{}, {"worth": own["worth"].default / 10}]
     if fitted_trust(resolve_algorithm("bayes"), case.judge) is None:
         changes += [{"trust": 0.1}, {"trust": 0.7}]
-    if rounds and rounds < budget:
-        batch = budget / rounds
+    if rounds and rounds < calls:
+        batch = calls / rounds
         base["batch"], *others = (min(math.ceil(share * batch), int(own["batch"].high)) for share in (1, 0.5, 1.5))
         changes += [{"batch": other} for other in others]
     return [join_spec("bayes", base | change) for change in changes]

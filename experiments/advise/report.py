@@ -7,7 +7,7 @@ from ...support.tidy import records
 from ..framework.conditions import longest_list
 from ..framework.contenders import DEAR, dear_depth
 from ..framework.study import Case, Tables
-from ..framework.wording import calls, in_points, listing, points, points_of, preamble
+from ..framework.wording import amount, costs, in_points, listing, points, points_of, preamble
 
 
 def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] | None) -> str:
@@ -19,15 +19,16 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
         f"{points(best.first_stage, sign=False)}.",
         f"Queries harmed: {best.harmed:.1%} [{best.harmed_low:.1%}, {best.harmed_high:.1%}].",
         f"Cost: {_cost(best, case)}.",
-        f"Runner-up: {_name(second)} gains {points(second.gain)} for {second.calls:,.0f} calls. The paired difference "
-        f"is {points_of(second, 'behind')}{', so the two cannot be told apart' * bool(second.behind_low <= 0)}.",
-        f"Ceiling: {_name(ceiling)} gains {points_of(ceiling, 'gain')} within {ceiling.budget:,} calls, "
+        f"Runner-up: {_name(second)} gains {points(second.gain)} for {getattr(second, case.unit):,.0f} {case.unit}. "
+        f"The paired difference is {points_of(second, 'behind')}"
+        f"{', so the two cannot be told apart' * bool(second.behind_low <= 0)}.",
+        f"Ceiling: {_name(ceiling)} gains {points_of(ceiling, 'gain')} within {ceiling.budget:,} {case.unit}, "
         "the most of any plan tried.",
     ]
     if best.advised is not None:
         lines.append(
             f"Smallest budget within {in_points(options['margin'])} of the ceiling: "
-            f"{calls(near.budget, near.budget_low, near.budget_high)}"
+            f"{amount(near.budget, near.budget_low, near.budget_high)}"
             + (f", with {_name(near)}: {_cost(near, case)}." if near.budget else ", which is not to rerank.")
         )
     if options["max_rounds"] is not None:
@@ -38,7 +39,7 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
             "This needs the judge's logits or log probabilities. If yours gives none, leave margin out of --oracles."
         )
     parts = [
-        preamble(f"Advice for {options['budget']:,} calls a query", case),
+        preamble(f"Advice for {options['budget']:,} {case.unit} a query", case),
         _verdict(best, options["min_gain"], fit),
         "\n".join(f"- {line}" for line in lines),
         f"Chosen from {len(tables['screening']):,} plans on one set of trials, and measured on fresh ones."
@@ -50,6 +51,7 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
 
 def _verdict(best: Any, min_gain: float, fit: Fit | None) -> str:
     flags = f"--algorithm {best.algorithm} --oracle {best.oracle} --budget {best.budget}"
+    flags += " --unit tokens" * (best.unit == "tokens")
     if best.advised is None and fit:
         return (
             "**This fit cannot settle whether to rerank.** It does not measure how well the judge sees relevance, and "
@@ -65,9 +67,11 @@ def _verdict(best: Any, min_gain: float, fit: Fit | None) -> str:
 
 def _cost(row: Any, case: Case) -> str:
     price, seconds = case.options["price"], case.options["seconds_per_call"]
-    text = f"{row.calls:,.0f} calls in {row.rounds:,.0f} rounds a query"
+    calls, tokens, rounds = costs(row)
+    text = f"{calls} calls and {tokens} tokens in {rounds} round{'s' * (rounds != '1')} a query"
     if price is not None:
-        text += f"; a price of {_three_digits(1000 * row.calls * price)} for 1,000 queries"
+        text += f"; a price of {_three_digits(1000 * getattr(row, case.unit) * price)} for 1,000 queries"
+        text += f", at {price:g} a token" * (case.unit == "tokens")
     if seconds is not None:
         text += (
             f"; {_three_digits(row.calls * seconds)} s a query one call at a time, "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ...sim.report import COSTS
 from ..framework.crossings import stays_from, with_interval, with_resamples
 from ..framework.rows import with_ends
 from ..framework.study import Tables
@@ -24,7 +25,7 @@ _CEILING_STEPS = 350  # about 2% apart, up to 1,000 calls
 def within_rounds(plans: Sequence[Plan], trials: Trials, limit: int) -> list[Plan]:
     """Each plan with its reach cut to where none of a sample of queries passes `limit` rounds."""
     budget, furthest = trials.case.options["budget"], max(plan.reach for plan in plans)
-    ladder = np.union1d(_ladder(furthest, 60), np.linspace(0, min(budget, furthest), 41).round().astype(int))
+    ladder = np.union1d(_ladder(trials, furthest, 60), np.linspace(0, min(budget, furthest), 41).round().astype(int))
     kept = []
     sample = replace(trials, count=_ROUND_TRIALS).each(plans, ladder.tolist(), ["rounds"])
     for plan, own in zip(plans, sample, strict=True):
@@ -35,14 +36,16 @@ def within_rounds(plans: Sequence[Plan], trials: Trials, limit: int) -> list[Pla
 def choose(plans: Sequence[Plan], trials: Trials) -> tuple[dict[str, Plan], pd.DataFrame]:
     """The plan for each role, and how every plan did in the screening. All plans get a few trials, the best more."""
     budget, margin = trials.case.options["budget"], trials.case.options["margin"] / 100
-    ladder = np.union1d(_ladder(max(plan.reach for plan in plans), 30), [budget])
+    ladder = np.union1d(_ladder(trials, max(plan.reach for plan in plans), 30), [budget])
     at = int(np.searchsorted(ladder, budget))
 
     def orders(outcomes: list[Outcome]) -> list[np.ndarray]:
         """Best first: within the budget, with no regard to it, and by how soon they come near that ceiling."""
-        gains, calls = (np.array([own.mean(metric) for own in outcomes]).round(12) for metric in ("gain", "calls"))
+        gains, spent = (
+            np.array([own.mean(metric) for own in outcomes]).round(12) for metric in ("gain", trials.case.unit)
+        )
         soonest = stays_from(ladder, gains, gains[:, -1].max() - margin)
-        keys = [(calls[:, at], -gains[:, at]), (calls[:, -1], -gains[:, -1]), (-gains[:, -1], soonest)]
+        keys = [(spent[:, at], -gains[:, at]), (spent[:, -1], -gains[:, -1]), (-gains[:, -1], soonest)]
         return [np.lexsort(key) for key in keys]
 
     first = replace(
@@ -59,7 +62,7 @@ def choose(plans: Sequence[Plan], trials: Trials) -> tuple[dict[str, Plan], pd.D
 
     chosen = [now[0], next((plan for plan in now if plan.family != now[0].family), now[0]), soon[0], later[0]]
     rows = [
-        asdict(plan) | {metric: own.mean(metric)[at] for metric in ("gain", "calls", "rounds")}
+        asdict(plan) | {metric: own.mean(metric)[at] for metric in ("gain", *COSTS)}
         for plan, own in zip(plans, screened, strict=True)
     ]
     return dict(zip(ROLES, chosen, strict=True)), pd.DataFrame(rows).sort_values("gain", ascending=False, kind="stable")
@@ -98,7 +101,7 @@ def _ceiling(plans: list[Plan], trials: Trials) -> tuple[list[dict[str, Any]], p
     """The plan that ends highest sets the ceiling, and any of them may be the soonest to come near it."""
     plans = list(dict.fromkeys(plans))
     reaches = [plan.reach for plan in plans]
-    budgets = np.union1d(_ladder(max(reaches), _CEILING_STEPS), reaches)
+    budgets = np.union1d(_ladder(trials, max(reaches), _CEILING_STEPS), reaches)
     outcomes = trials.measure(plans, budgets.tolist())
     top = _highest(outcomes)
     curves = [with_resamples(own.values["gain"], own.weights, trials.seed) for own in outcomes]
@@ -122,7 +125,7 @@ def _row(plan: Plan, budget: int, outcome: Outcome, at: int) -> dict[str, Any]:
     row: dict[str, Any] = {"algorithm": plan.algorithm, "oracle": plan.oracle, "depth": plan.depth, "budget": budget}
     for metric, least in (("gain", -1), ("harmed", 0)):
         row |= with_ends(metric, *np.clip(outcome.interval(metric, at), least, 1))
-    return row | {metric: outcome.mean(metric)[at] for metric in ("calls", "rounds")}
+    return row | {metric: outcome.mean(metric)[at] for metric in COSTS}
 
 
 def _curve(role: str, plan: Plan, outcome: Outcome, budgets: np.ndarray) -> pd.DataFrame:
@@ -136,5 +139,7 @@ def _leaders(ranked: Sequence[Plan], count: int, of_a_family: int) -> list[Plan]
     return [plan for plan in ranked if seen.update([plan.family]) or seen[plan.family] <= of_a_family][:count]
 
 
-def _ladder(last: int, steps: int) -> np.ndarray:
-    return np.union1d([0], np.geomspace(1, max(last, 1), steps).round().astype(int))
+def _ladder(trials: Trials, last: int, steps: int) -> np.ndarray:
+    """0, and then from one call to `last`, in equal ratios."""
+    last = max(last, 1)
+    return np.union1d([0], np.geomspace(min(trials.case.pair_cost, last), last, steps).round().astype(int))

@@ -11,13 +11,14 @@ from scipy.special import stdtrit
 
 from ...oracles.judges.judge import Judge
 from ...sim.curve import Curve
+from ...sim.report import COSTS
 from ...sim.setting import Setting
 from ...sim.stats import estimate, percentile_interval
 from ...sim.worlds import World
 from ..framework.study import Case
 from .plans import Plan
 
-METRICS = ("gain", "harmed", "calls", "rounds")
+METRICS = ("gain", "harmed", *COSTS)
 GROUPS = 60
 
 _FEWEST_JUDGES = 4

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ...api.plans import resolve_algorithm
 from ...oracles.judges.judge import Judge
 from ...oracles.judges.presets import SyntheticJudge
 from ...oracles.judges.uniform import UniformJudge
+from ...sim.answers import Answers
 from ...sim.collection import Collection
 from ...sim.worlds import WORLDS, World
 from .study import Case, Several
@@ -45,7 +47,11 @@ def first_stages(world: Any, qualities: Iterable[float]) -> dict[float, World]:
 
 
 def longest_list(case: Case) -> float:
-    return int(np.diff(case.world.starts).max()) if isinstance(case.world, Collection) else np.inf
+    """The largest n that means anything, and that the judge has answers for."""
+    longest = int(np.diff(case.world.starts).max()) if isinstance(case.world, Collection) else np.inf
+    if not isinstance(case.judge, Answers):
+        return longest
+    return min(longest, *(case.judge.depth(case.world, it) for it in [None, *map(resolve_algorithm, case.algorithms)]))
 
 
 def fixed_axes(noises: Iterable[float], qualities: Iterable[float]) -> str:

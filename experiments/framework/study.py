@@ -15,6 +15,7 @@ from ...sim.engine import Engine, run_settings
 from ...sim.setting import Setting
 from ...sim.worlds import World
 from ...support.errors import InputError
+from ...support.limits import MAX_BUDGET
 from ...support.specs import Option
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Case:
     k: int
     trials: int
     seed: int
+    unit: str = "calls"
+    pair_cost: int = 1  # of a typical call on a pair, in that unit
     algorithms: tuple[str, ...] = ()  # the user's, to run beside the study's own
     judgements: Any = None  # a path or a frame
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -61,11 +64,23 @@ class Case:
 
     def setting(self, algorithm: Any, oracle: str = "auto", **changes: Any) -> Setting:
         """`make_setting` for this case. Settings are paired unless their world, seed, trials or groups differ."""
-        own = {name: getattr(self, name) for name in ("judge", "world", "n", "k", "trials", "seed")}
+        own = {name: getattr(self, name) for name in ("judge", "world", "n", "k", "trials", "seed", "unit")}
         return make_setting(algorithm, oracle, **(own | changes))
 
     def run(self, settings: Sequence[Setting]) -> Iterator[Curve]:
         return run_settings(settings, backend=self.engine)
+
+    def budget_for(self, calls: int) -> int:
+        """What pays for about that many calls on pairs."""
+        return min(calls * self.pair_cost, MAX_BUDGET)
+
+    def in_calls(self) -> "Case":
+        return replace(self, unit="calls", pair_cost=1)
+
+    def labelled(self, tables: Tables) -> Tables:
+        """Each table of budgets with a column that says what they count, unless it has one."""
+        unsaid = [name for name, table in tables.items() if "unit" not in table and {"budget", "reach"} & {*table}]
+        return tables | {name: tables[name].assign(unit=self.unit) for name in unsaid}
 
     def quiet(self) -> "Case":
         return replace(self, engine=replace(self.engine, show=False))
@@ -73,7 +88,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Study:
-    """Module NAME of this package holds one as STUDY, and paper_figs/NAME.py draws `figures(tables, settings)`."""
+    """experiments/studies/NAME holds one as STUDY, and paper_figs/NAME.py draws `figures(tables, settings)`."""
 
     measure: Callable[[Case], Tables]
     report: Callable[[Tables, Case], str]  # Markdown

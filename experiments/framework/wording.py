@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ...sim.report import COSTS
 from .study import Case
 
 NONE_IN_RANGE = "none in range"
@@ -21,11 +22,16 @@ def points_of(row: Any, name: str, sign: bool = True) -> str:
     return points(getattr(row, name), getattr(row, f"{name}_low"), getattr(row, f"{name}_high"), sign)
 
 
-def in_points(amount: float) -> str:
-    return f"{amount:g} point{'s' * (amount != 1)}"
+def in_points(size: float) -> str:
+    return f"{size:g} point{'s' * (size != 1)}"
 
 
-def calls(budget: float, low: float | None = None, high: float | None = None) -> str:
+def costs(row: Any) -> list[str]:
+    """Its calls, tokens and rounds."""
+    return [f"{getattr(row, cost):,.0f}" for cost in COSTS]
+
+
+def amount(budget: float, low: float | None = None, high: float | None = None) -> str:
     """A budget with its interval. An infinite one was not found."""
     ends = ["none" if math.isinf(end) else f"{end:,.0f}" for end in (low, high) if end is not None]
     interval = f" [{', '.join(ends)}]" if ends and ends != ["none", "none"] else ""
@@ -48,9 +54,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 def preamble(title: str, case: Case) -> str:
     """The heading of a report, and what it was run on."""
     settings = case.settings
-    unit = f"the {settings['queries']:,} queries" if settings["queries"] else "trials"
+    over = f"the {settings['queries']:,} queries" if settings["queries"] else "trials"
     left_out = "".join(f" {text}" for world in case.worlds if (text := getattr(world, "left_out", "")))
+    pair = f", of which a call on a pair takes about {case.pair_cost:,}" * (case.unit == "tokens")
     return (
         f"# {title}\n\nJudge: {settings['judge']}. World: {settings['world']}. n = {case.n:,}, k = {case.k:,}, "
-        f"{case.trials:,} trials, seed {case.seed}. Brackets hold 95% intervals over {unit}.{left_out}"
+        f"{case.trials:,} trials, seed {case.seed}. Brackets hold 95% intervals over {over}.{left_out} "
+        f"Budgets are in {case.unit}{pair}."
     )

@@ -27,11 +27,12 @@ def study(
     name: str,
     judge: Any = "like-flan-t5-xl",
     world: Any = "trec-dl",
-    n: int = 100,
+    n: int | None = None,
     k: int = 10,
     trials: int | None = None,
     seed: int = 0,
     *,
+    unit: str = "calls",
     algorithms: str | Iterable[str] = (),
     judgements: Any = None,
     threads: int | None = None,
@@ -44,11 +45,12 @@ def study(
     """Run a study, and return its `.tables`, `.report` and `.figures()`. docs/studies.md lists each one's options.
 
     `world` is a spec or `load_world(run, qrels)`. `algorithms` run beside the study's own. `out` is a folder to fill.
-    With it, a study that was stopped resumes. `scheduler` is a Dask client or address, as for sweeps.
+    With it, a study that was stopped resumes. `scheduler` is a Dask client or address, as for sweeps. Budgets count
+    calls or tokens, as `unit` says. n is 100, or as deep as a recording goes.
     """
     declared = load_study(name)
     trials, options = declared.trials if trials is None else trials, parse_options(name, options, declared.options)
-    case = make_case(judge, world, n, k, trials, seed, algorithms, judgements, options)
+    case = make_case(judge, world, n, k, trials, seed, algorithms, judgements, options, unit, threads=threads)
     given = {"algorithms": case.algorithms, "judgements": judgements is not None, "collections": case.worlds[1:]}
     for what, is_given in given.items():
         if is_given and what not in declared.takes:
@@ -58,7 +60,7 @@ def study(
         Output(out, command, case.settings, overwrite)  # refuse before the work, not after
     checkpoints = None if out is None else Checkpoints(out, thrifty=True)
     with open_cluster(scheduler) as cluster:
-        tables = declared.measure(replace(case, engine=Engine(threads, progress, cluster, checkpoints)))
+        tables = case.labelled(declared.measure(replace(case, engine=Engine(threads, progress, cluster, checkpoints))))
     result = Result(command, case.settings, tables, declared.report(tables, case))
     if out is not None and checkpoints:
         result.save(out, overwrite)

@@ -65,7 +65,7 @@ def _identity(grid: Grid) -> dict[str, Any]:
 
 
 def _tidy(grid: Grid, tables: list[pd.DataFrame]) -> pd.DataFrame:
-    results = pd.concat(tables, ignore_index=True).drop(columns=["algorithm", "oracle"])
+    results = pd.concat(tables, ignore_index=True).drop(columns=["algorithm", "oracle", "unit"])
     labels = pd.DataFrame(grid.labels).rename_axis("setting")
     labels = labels.loc[labels.index.repeat([len(table) for table in tables])].reset_index()
     return pd.concat([labels, results], axis=1)

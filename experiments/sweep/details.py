@@ -14,13 +14,14 @@ import pyarrow.parquet as pq
 from ...sim.curve import Curve
 from ...sim.engine import Engine
 from ...sim.engine.checkpoints import Tally
+from ...sim.report import COSTS
 from ...sim.setting import Setting
 from ...sim.tracing import Trace
 from .grid import Grid
 
 MAX_TRIAL_ROWS = 2_000_000_000
 _ROWS_AT_ONCE = 50_000
-_METRICS = {"ndcg": float, "gain": float, "recall": float, "exact": bool, "calls": int, "rounds": int}
+_METRICS = {"ndcg": float, "gain": float, "recall": float, "exact": bool} | dict.fromkeys(COSTS, int)
 
 
 def write_trials(grid: Grid, engine: Engine, path: Path) -> None:
@@ -56,12 +57,14 @@ def _trial_rows(setting: Setting, trials: range, sums: np.ndarray) -> dict[str, 
 
 
 def trace_table(traces: list[Trace]) -> pd.DataFrame:
-    """One row for each call. Candidates are numbered from 0 in first-stage order."""
+    """One row for each call. Candidates are numbered from 0 in first-stage order; -1 is not of a pair."""
     tables = []
     for number, found in enumerate(traces):
-        calls = found.calls.assign(
-            **{f"{side}_relevance": found.relevance[found.calls[side].to_numpy()] for side in ("first", "second")}
-        )
+        calls, relevance = found.calls.copy(), pd.Series(found.relevance)
+        for side in ("first", "second"):
+            calls[f"{side}_relevance"] = calls[side].map(relevance)
+        for name in ("shown", "scores"):
+            calls[name] = [" ".join(map(str, values)) for values in calls.pop(name)]
         calls.insert(0, "call", np.arange(1, len(calls) + 1))
         calls.insert(0, "setting", number)
         tables.append(calls)

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...algorithms.plan import checked_budgets
 from ...algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
-from ...api.settings import make_setting, resolve_judge, resolve_world
-from ...api.simulating import default_oracles
+from ...api.settings import covered, make_setting, own_run, resolve_judge, resolve_world
+from ...api.simulating import as_list, budgets_in, check_answerable, default_oracles, default_trials
 from ...corpora.opening import open_text
+from ...oracles.ledger import UNITS
+from ...sim.answers import Answers
 from ...sim.collection import load_world
-from ...sim.setting import PAPER_BUDGETS, Setting
+from ...sim.setting import Setting
 from ...support.errors import InputError
 from ...support.notation import parse_budgets, parse_whole, split_specs
 from ...support.progress import say
@@ -31,17 +32,19 @@ MAX_ROWS = 10_000_000
 _AXES: dict[str, Any] = {
     "world": "trec-dl",
     "judge": "like-flan-t5-xl",
-    "n": 100,
+    "n": None,
     "k": 10,
     "cutoff": None,
     "seed": 0,
     "as_published": False,
-    "trials": 1_000_000,
+    "trials": None,
+    "unit": "calls",
     "algorithm": PAPER_ALGORITHMS,
     "oracle": PAPER_ORACLES,
 }
 _SPECS = ("world", "judge", "algorithm")
-_KEYS = (*_AXES, "budget", "run", "qrels", "vary")
+_WORLD_FILES = ("qrels", "corpus", "queries_file")  # that go with a run
+_KEYS = (*_AXES, "budget", "run", *_WORLD_FILES, "vary")
 
 
 @dataclass(frozen=True)
@@ -67,30 +70,29 @@ def read_grid(source: Source) -> Grid:
 
 def _cross(source: Mapping[str, Any], folder: Path) -> Grid:
     given = _by_known_key(source)
-    budgets = given.get("budget", PAPER_BUDGETS)
-    if isinstance(budgets, str | list):
-        budgets = parse_budgets([str(budget) for budget in (budgets if isinstance(budgets, list) else [budgets])])
-    budgets = checked_budgets(budgets)
-    collections = _collections(given, folder)
     axes = {name: _values(name, given.get(name, default)) for name, default in _AXES.items()}
+    budgets = {unit: _budgets(given.get("budget", "auto"), unit) for unit in axes["unit"]}
+    collections = _collections(given, axes["judge"], folder)
     axes["world"] = [*(axes["world"] if "world" in given or not collections else []), *collections]
     varied = _varied(given.get("vary", {}))
     axes = varied | axes
     count = math.prod(map(len, axes.values()))
-    if count > MAX_SETTINGS or count * len(budgets) > MAX_ROWS:
+    most = max(map(len, budgets.values()))
+    if count > MAX_SETTINGS or count * most > MAX_ROWS:
         limits = f"{MAX_SETTINGS:,} settings and {MAX_ROWS:,} rows"
-        raise InputError(f"{count:,} settings x {len(budgets):,} budgets is past the limit of {limits}")
+        raise InputError(f"{count:,} settings x {most:,} budgets is past the limit of {limits}")
 
     @functools.cache
     def resolve(kind: str, spec: str) -> Any:
         if kind == "algorithm":
             return _beside(spec, folder)
         if kind == "world" and spec in collections:
-            world = load_world(*collections[spec])
+            world = load_world(**collections[spec])
             say(f"{spec}: {world.query_count:,} judged queries. {world.left_out}".strip())
             return world
         return (resolve_world if kind == "world" else resolve_judge)(_beside(spec, folder))
 
+    judges: dict[str, Any] = {}
     distinct: dict[tuple[Any, ...], tuple[Setting, dict[str, Any]]] = {}
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
@@ -103,15 +105,34 @@ def _cross(source: Mapping[str, Any], folder: Path) -> Grid:
         arguments |= {kind: resolve(kind, arguments[kind]) for kind in _SPECS if isinstance(arguments[kind], str)}
         if "oracle" not in given and arguments["oracle"] not in (usual := default_oracles(arguments["algorithm"])):
             arguments["oracle"] = usual[0]
-        setting = make_setting(**arguments, budgets=budgets)
+        judge, world = resolve_judge(arguments["judge"]), resolve_world(arguments["world"])
+        every = (resolve("algorithm", it) if isinstance(it, str) else it for it in axes["algorithm"])
+        arguments["world"], arguments["n"] = covered(judge, world, chosen["n"], every)
+        trials = default_trials(judge, arguments["world"]) if chosen["trials"] is None else chosen["trials"]
+        setting = make_setting(**arguments | {"judge": judge, "trials": trials}, budgets=budgets[chosen["unit"]])
         labels = {kind: _label(chosen[kind], axes[kind]) for kind in _SPECS} | {name: chosen[name] for name in varied}
         labels |= {name: getattr(setting, name) for name in ("oracle", "n", "k", "cutoff", "seed")}
-        labels["as_published"] = chosen["as_published"]
+        labels |= {"as_published": chosen["as_published"], "unit": setting.unit}
+        judges.setdefault(labels["judge"], judge)
         distinct.setdefault((*labels.values(), setting.trials), (setting, labels))
     declared = axes | {kind: [_label(value, axes[kind]) for value in axes[kind]] for kind in _SPECS}
-    files = {name: {"run": run, "qrels": qrels} for name, (run, qrels) in collections.items()}
     settings, labels = map(list, zip(*distinct.values(), strict=True))
+    check_answerable(settings)
+    for name in {"n", "trials"} - {*given}:
+        declared[name] = sorted({getattr(setting, name) for setting in settings})
+    # A corpus may be too large to digest. The sweep's own digest covers the lengths that it gave.
+    files = {name: {key: own[key] for key in ("run", "qrels")} for name, own in collections.items()}
+    declared["answers"] = {name: it.described["answers"] for name, it in judges.items() if isinstance(it, Answers)}
     return Grid(declared | {"budgets": budgets, "files": files}, settings, labels)
+
+
+def _budgets(given: Any, unit: str) -> tuple[float, ...]:
+    """The same for each unit, or a table such as `budgets.tokens = [13_000]`."""
+    if isinstance(given, Mapping):
+        given = {known("unit", key, UNITS): own for key, own in given.items()}.get(unit, "auto")
+    if isinstance(given, str | list) and given != "auto":
+        given = parse_budgets([str(budget) for budget in as_list(given)])
+    return budgets_in(unit, given)
 
 
 def _by_known_key(source: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,6 +160,8 @@ def _values(name: str, value: Any) -> list[Any]:
         raise InputError(f"{name} is an empty list")
     if name in _SPECS and any(isinstance(value, int | float | list) for value in values):
         raise InputError(f"each {name} must be a spec in quotes, such as 'name:key=value'")
+    if name == "unit":
+        return [known(name, value, UNITS) for value in values]
     if name == "as_published":
         return [Option(False).parse(name, value) for value in values]
     if name in ("n", "k", "cutoff", "seed", "trials"):
@@ -166,14 +189,19 @@ def _of_one_type(values: list[Any]) -> list[Any]:
     return values if len(kinds) == 1 else list(map(str, values))
 
 
-def _collections(given: Mapping[str, Any], folder: Path) -> dict[str, tuple[Path, Path]]:
-    runs, qrels = ([str(path) for path in _values(key, given[key])] if key in given else [] for key in ("run", "qrels"))
-    if len(qrels) == 1 and runs:
-        qrels *= len(runs)
-    if len(runs) != len(qrels) or len(set(runs)) < len(runs):
+def _collections(given: Mapping[str, Any], judges: list[Any], folder: Path) -> dict[str, dict[str, Any]]:
+    """The arguments of `load_world`, by each run's name."""
+    files = {key: list(map(str, _values(key, given[key]))) for key in ("run", *_WORLD_FILES) if key in given}
+    runs = files.pop("run", [judge for judge in judges if own_run(judge)] * ("qrels" in files))
+    if bool(runs) != ("qrels" in files) or len(set(runs)) < len(runs):
         raise InputError("give each run once, and either one qrels or one for each run")
-    pairs = zip(runs, qrels, strict=True)
-    return {run: (_near(run, folder), _near(labels, folder)) for run, labels in pairs}
+    if key := next((key for key, own in files.items() if not runs or len(own) not in (1, len(runs))), None):
+        raise InputError(f"give runs, and either one {key} or one for each run")
+    return {
+        run: {"run": own_run(run) or _near(run, folder)}
+        | {key: _near(own[at % len(own)], folder) for key, own in files.items()}
+        for at, run in enumerate(runs)
+    }
 
 
 def _near(name: str, folder: Path) -> Path:
@@ -182,9 +210,9 @@ def _near(name: str, folder: Path) -> Path:
 
 
 def _beside(spec: str, folder: Path) -> str:
-    """The spec with its file, if it names one (fit.json, mine.py:name), found as `_near` finds it."""
+    """The spec with its file, if it names one (fit.json, scores.tsv, mine.py:name), found as `_near` finds it."""
     name, options = split_spec(spec)
-    file = re.match(r".+\.(json|py)(?=:|$)", name, re.IGNORECASE)
+    file = re.match(r".+\.\w+(?=:|$)", name)
     return join_spec(f"{_near(file[0], folder)}{name[file.end() :]}", options) if file else spec
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ....sim.curve import Curve
+from ....sim.report import COSTS
 from ....sim.setting import Setting
 from ....sim.stats import ALPHA, estimate, holm
 from ....support.errors import InputError
@@ -33,7 +34,7 @@ def measure(case: Case) -> Tables:
     anchors = dict.fromkeys([paper_anchors, *(count or paper_anchors for count in options["anchors"])])
     designs = list(product(anchors, dict.fromkeys(["spread", *options["placements"]])))
     given = [budget for budget in options["budgets"] if budget]
-    budgets = [*(given or [case.k * paper_anchors * step for step in _BUDGET_STEPS]), None]
+    budgets = [*(given or [case.budget_for(case.k * paper_anchors * step) for step in _BUDGET_STEPS]), None]
     judges, worlds = noisier(case.judge, options["noises"]), first_stages(case.world, options["qualities"])
 
     settings: list[Setting] = []
@@ -97,7 +98,7 @@ def _losses(curves: Sequence[Curve], ceilings: np.ndarray, ms: list[int]) -> dic
     columns: dict[str, Any] = {"m": np.repeat(ms, len(budgets)), "budget": np.tile(budgets, len(ms))}
     for name, values in parts.items():
         columns |= interval(name, estimate(values.reshape(len(values), -1), weights))
-    return columns | {"calls": np.average(_stacked(curves, "calls"), axis=0, weights=weights).ravel()}
+    return columns | {cost: np.average(_stacked(curves, cost), axis=0, weights=weights).ravel() for cost in COSTS}
 
 
 def _best_m(curves: Sequence[Curve], ms: list[int], tolerance: float) -> list[dict[str, Any]]:

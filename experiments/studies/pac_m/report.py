@@ -5,10 +5,11 @@ from typing import Any
 
 import pandas as pd
 
+from ....sim.report import COSTS
 from ....support.tidy import levels, records, rows_where
 from ...framework.conditions import fixed_axes
 from ...framework.study import Case, Tables
-from ...framework.wording import in_points, listing, points, points_of, preamble, table
+from ...framework.wording import costs, in_points, listing, points, points_of, preamble, table
 
 PAPER_M = 3
 NO_HELP, UNPROVEN = "PAC does not help", "no gain shown"
@@ -48,9 +49,9 @@ def report(tables: Tables, case: Case) -> str:
         f"## Where the loss comes from ({oracle}, no budget)",
         "In points below a perfect rerank of all n.",
         table(
-            ["mode", "m", "calls", "NDCG", *LOSSES.values()],
+            ["mode", "m", *COSTS, "NDCG", *LOSSES.values()],
             (
-                [r.mode, r.m, f"{r.calls:,.0f}", *(points_of(r, name, sign=False) for name in ("ndcg", *LOSSES))]
+                [r.mode, r.m, *costs(r), *(points_of(r, name, sign=False) for name in ("ndcg", *LOSSES))]
                 for r in records(finished)
             ),
         ),
@@ -91,7 +92,7 @@ def _findings(best: pd.DataFrame, finished: pd.DataFrame, tuned: pd.DataFrame) -
         cost = f" It falls furthest short of m = {_m(worst)}, by {_shortfall(worst)} points (budget: {_budget(worst)})."
         lines.append(f"{where}: m = {PAPER_M} is {'; '.join(verdicts)}." + cost * bool(worst.shortfall > 0))
     lines.append(
-        f"Run to completion, m = {PAPER_M} takes {own.calls:,.0f} calls. "
+        f"Run to completion, m = {PAPER_M} takes {own.calls:,.0f} calls and {own.tokens:,.0f} tokens. "
         + listing(f"{words} {points(getattr(own, name), sign=False)}" for name, words in LOSSES.items()).capitalize()
         + " points."
     )

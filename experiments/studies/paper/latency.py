@@ -31,6 +31,7 @@ def count_batches(calls: np.ndarray, rounds: np.ndarray, size: int) -> np.ndarra
 
 
 def latency_tables(case: Case) -> Tables:
+    case = case.in_calls()  # batches are of calls
     rivals = newer_rankers(case.n, case.k)
     if (size := case.options["batch_size"]) > 1:  # bayes asks one question a round unless it is told otherwise
         rivals.insert(1, with_options(rivals[0], batch=min(size, case.n, _MOST_BATCH)))
@@ -42,7 +43,7 @@ def latency_tables(case: Case) -> Tables:
         tables.append(rows)
         ndcg += [scores[at] for at in range(len(rows))]
     table = pd.concat(tables, ignore_index=True)
-    return {"latency": table, "latency_leaders": _leaders(case, table, ndcg)}
+    return case.labelled({"latency": table, "latency_leaders": _leaders(case, table, ndcg)})
 
 
 def _measure(case: Case, cell: Cell, budgets: np.ndarray) -> tuple[pd.DataFrame, Grouped]:

@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 
 from ....algorithms.registry import PAPER_ORACLES
+from ....sim.report import COSTS
 from ....sim.stats import ALPHA
 from ....support.tidy import levels, records, rows_where
 from ...framework import published
 from ...framework.conditions import MODES
 from ...framework.rows import starred
 from ...framework.study import Case, Tables
-from ...framework.wording import calls, listing, points, points_of, preamble, table
+from ...framework.wording import amount, costs, listing, points, points_of, preamble, table
 from .savings import PEAK_WITHIN
-from .scores import has_paper_sizes, main_worlds, published_name
+from .scores import main_worlds, matches_table_1, published_name
 from .tables import WANTED_POWER, published_model
 
 _POOR_FIT = 0.03
@@ -46,7 +47,7 @@ def _beside(row: Any) -> str:
 
 def _table_1(tables: Tables, case: Case) -> list[str]:
     rows, main = rows_where(tables["results"], as_published=True).query("budget < inf"), main_worlds(case)
-    if has_paper_sizes(case):
+    if matches_table_1(case):
         worst = max(records(rows), key=lambda row: abs(row.residual))
         finding = (
             f"Against the {len(rows)} published cells, the simulation has {_fit(rows)}. The largest is "
@@ -57,6 +58,8 @@ def _table_1(tables: Tables, case: Case) -> list[str]:
             finding += " Table 1 is the mean of DL19 and DL20, and this run is not, which adds to the residuals."
         if case.settings["judge"] == "like-flan-t5-xl":
             finding += " This judge was fitted to Table 1, so the agreement is a fit and not a prediction."
+    elif case.unit != "calls":
+        finding = "The paper's Table 1 is by budgets of calls, so none of its figures is set beside these, in tokens."
     else:
         finding = f"The published figures are for n = {published.N} and k = {published.K}, so none is set beside these."
     if len(main) > 1:
@@ -82,18 +85,20 @@ def _completion(tables: Tables, case: Case) -> list[str]:
     def line(own: pd.DataFrame) -> list[str]:
         first = records(own)[0]
         claimed = "" if math.isnan(first.published_calls) else f" (published: {first.published_calls:.0f})"
-        return [first.oracle, first.algorithm, *map(_beside, records(own)), f"{own['calls'].mean():,.0f}{claimed}"]
+        calls, *others = costs(own[list(COSTS)].mean())
+        return [first.oracle, first.algorithm, *map(_beside, records(own)), calls + claimed, *others]
 
     lines = (line(own) for _, own in rows.groupby(["oracle", "algorithm"], sort=False))
     return [
         "## Run to completion, as published",
         "\n".join(findings),
-        table(["Oracle", "Ranker", *names, "Calls"], lines),
+        table(["Oracle", "Ranker", *names, "Calls", "Tokens", "Rounds"], lines),
     ]
 
 
 def _savings(tables: Tables, case: Case) -> list[str]:
-    savings, peak = tables["savings"], tables["peak"]
+    savings, peak, unit = tables["savings"], tables["peak"], case.unit
+    in_tokens = ", in tokens," * (unit == "tokens")
 
     def times(row: Any) -> str:
         return f"{row.saving:.2f} [{row.saving_low:.2f}, {row.saving_high:.2f}]"
@@ -106,25 +111,25 @@ def _savings(tables: Tables, case: Case) -> list[str]:
     for sort in ("quick", "bubble"):
         dear, same, _, fair = records(savings, sort=sort)
         findings.append(
-            f"- Against `{sort}` the paper claims {dear.claimed:.1f} times fewer calls. As published it is "
+            f"- Against `{sort}` the paper claims {dear.claimed:.1f} times fewer calls. As published{in_tokens} it is "
             f"{times(dear)} with the sort under `bidirectional`, and {times(same)} with the same oracle. With that and "
             f"the sound defaults, where sorts stop at k, it is {times(fair)}."
         )
     claim, fine = records(peak, as_published=True)
     findings.append(
         f"- It claims that `randomized` takes Mohajer to its peak in {claim.claimed:.0%} fewer calls. In steps of "
-        f"{claim.step} calls it is {share(claim)}; in steps of {fine.step}, {share(fine)}: {calls(fine.randomized)} "
-        f"against {calls(fine.bidirectional)}. The peak under `randomized` differs by "
+        f"{claim.step:,} {unit} it is {share(claim)}; in steps of {fine.step:,}, {share(fine)}: "
+        f"{amount(fine.randomized)} against {amount(fine.bidirectional)}. The peak under `randomized` differs by "
         f"{points_of(fine, 'randomized_lead')} points. A peak is the budget from which NDCG stays within "
         f"{100 * PEAK_WITHIN:g} points of its final value."
     )
-    header = ["Sort", "Mode", "Its oracle", "Its calls", "Mohajer's", "Times fewer", "Mohajer's lead (points)"]
+    header = ["Sort", "Mode", "Its oracle", f"Its {unit}", "Mohajer's", "Times fewer", "Mohajer's lead (points)"]
     lines = (
         [
             row.sort,
             MODES[row.as_published],
             row.sort_oracle,
-            *map(calls, (row.sort_calls, row.mohajer_calls)),
+            *(amount(getattr(row, f"{side}_{unit}")) for side in ("sort", "mohajer")),
             times(row),
             points_of(row, "mohajer_lead"),
         ]
@@ -145,7 +150,7 @@ def _k_sweep(tables: Tables, case: Case) -> list[str]:
     lines = ([k, *(starred(row, "over_heap") for row in records(rows, k=k))] for k in ks)
     return [
         "## The sweep over k",
-        f"`mohajer` less `heap` in NDCG@k, at {_budget(budget)} calls. A star holds after Holm's correction.",
+        f"`mohajer` less `heap` in NDCG@k, at {_budget(budget)} {case.unit}. A star holds after Holm's correction.",
         "\n".join(findings).replace("k = none", "no k"),
         table(["k", *(f"{MODES[mode]}, {oracle}" for mode, oracle in _ARMS)], lines),
     ]
@@ -194,7 +199,9 @@ def _latency(tables: Tables, case: Case) -> list[str]:
     own = records(ends, algorithm="mohajer")[0]
     return [
         "## Quality against latency",
-        f"A batch holds up to {size:,} calls of one round, and takes {seconds:g} s. The paper divides calls by the "
+        "Batches are made of calls, so this part's budgets are in calls. "
+        * (case.unit != "calls")
+        + f"A batch holds up to {size:,} calls of one round, and takes {seconds:g} s. The paper divides calls by the "
         f"batch size, which gives `mohajer` {own.calls_over_batch_size:.0f} steps. Its questions wait on earlier "
         f"answers, and it takes {own.batches:.0f}. As published, under `randomized`, with up to "
         f"{_budget(own.budget)} calls:",

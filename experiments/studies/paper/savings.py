@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ....algorithms.registry import PAPER_ORACLES
+from ....sim.report import COSTS
 from ...framework import published
 from ...framework.crossings import stays_from, with_interval
 from ...framework.rows import interval, trials_for, with_ends
@@ -27,19 +28,24 @@ _FINE_STEPS = 10  # to one of Table 1's
 
 
 def against_sorts(case: Case, grid: Grid) -> pd.DataFrame:
-    """How many times fewer calls Mohajer under `randomized` takes to finish than each sort, and its lead in NDCG."""
+    """How many times less Mohajer under `randomized` spends to finish than each sort, and its lead in NDCG."""
     rows = []
     for sort, as_published, oracle in itertools.product(SORTS, (True, False), PAPER_ORACLES):
         theirs, own = grid[as_published, oracle, sort], grid[as_published, "randomized", "mohajer"]
-        sort_calls, calls = (scores["calls"][-1].resampled(case.seed) for scores in (theirs, own))
+        sort_spends, spends = (scores[case.unit][-1].resampled(case.seed) for scores in (theirs, own))
+        sides = {"sort": theirs, "mohajer": own}
         rows.append(
             {"sort": sort, "as_published": as_published, "sort_oracle": oracle}
-            | {"sort_calls": sort_calls[0], "mohajer_calls": calls[0]}
-            | with_ends("saving", *with_interval(sort_calls / calls))
+            | {
+                f"{side}_{cost}": scores[cost][-1].resampled(case.seed)[0]
+                for cost in COSTS
+                for side, scores in sides.items()
+            }
+            | with_ends("saving", *with_interval(sort_spends / spends))
             | {"claimed": _CLAIMED.get((sort, oracle), np.nan) if as_published else np.nan}
             | interval("mohajer_lead", (own["ndcg"] - theirs["ndcg"])[-1].estimate)
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(unit=case.unit)
 
 
 def calls_to_peak(budgets: np.ndarray, curves: np.ndarray, finals: np.ndarray) -> np.ndarray:
@@ -48,9 +54,9 @@ def calls_to_peak(budgets: np.ndarray, curves: np.ndarray, finals: np.ndarray) -
 
 
 def to_peak(case: Case) -> pd.DataFrame:
-    """The share of Mohajer's calls to its peak that `randomized` saves, on Table 1's grid and on a finer one."""
-    step = max(case.n // (2 * _FINE_STEPS), 1)
-    budgets = np.arange(0, 10 * case.n + 30 * min(case.k, case.n) + 1, step)
+    """The share of Mohajer's cost to its peak that `randomized` saves, on Table 1's grid and on a finer one."""
+    step = case.budget_for(max(case.n // (2 * _FINE_STEPS), 1))
+    budgets = np.arange(0, case.budget_for(10 * case.n + 30 * min(case.k, case.n)) + 1, step)
     cells = list(itertools.product((True, False), PAPER_ORACLES, ["mohajer"]))
     plans = {cell: plan(cell, budgets=[*budgets.tolist(), math.inf]) for cell in cells}
     grid = run_all(case, main_worlds(case), plans, trials_for(case, "mohajer", 2))
@@ -67,4 +73,4 @@ def to_peak(case: Case) -> pd.DataFrame:
             | {"claimed": 1 - cheap / dear if as_published and stride > 1 else np.nan}
             | interval("randomized_lead", (ndcg["randomized"] - ndcg["bidirectional"])[-1].estimate)
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).assign(unit=case.unit)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ....sim.collection import Collection
+from ....sim.report import COSTS
 from ....sim.stats import Estimate, average, estimate
 from ....sim.worlds import World
 from ...framework import published
@@ -16,7 +17,7 @@ from ...framework.study import Case
 Key = TypeVar("Key", bound=Hashable)
 
 SORTS, ACTIVE = ("bubble", "heap", "quick"), ("mohajer", "mohajer-bubble", "pac")
-METRICS = ("ndcg", "calls", "rounds")
+METRICS = ("ndcg", *COSTS)
 
 
 @dataclass(frozen=True)
@@ -80,3 +81,7 @@ def main_worlds(case: Case) -> list[World]:
 
 def has_paper_sizes(case: Case) -> bool:
     return (case.n, case.k) == (published.N, published.K)
+
+
+def matches_table_1(case: Case) -> bool:
+    return has_paper_sizes(case) and case.unit == "calls"

@@ -11,12 +11,22 @@ from scipy.special import ndtr, ndtri
 
 from ....algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
 from ....api.plans import resolve_algorithm
+from ....sim.report import COSTS
 from ....sim.stats import ALPHA
 from ....sim.worlds import World
 from ...framework import published
 from ...framework.rows import interval, tested, trials_for, with_holm
 from ...framework.study import Case
-from .scores import ACTIVE, METRICS, SORTS, Scores, has_paper_sizes, main_worlds, published_name, run_all
+from .scores import (
+    ACTIVE,
+    SORTS,
+    Scores,
+    has_paper_sizes,
+    main_worlds,
+    matches_table_1,
+    published_name,
+    run_all,
+)
 
 Cell = tuple[bool, str, str]  # as published, oracle, algorithm
 Grid = dict[Cell, Scores]
@@ -29,7 +39,10 @@ _SPREAD_TRIALS = 2_000
 
 def budgets_of(case: Case) -> list[float]:
     """Table 1's, in proportion to n, and then no budget."""
-    return [*sorted({budget * case.n // published.N for budget in published.TABLE_1_BUDGETS}), math.inf]
+    return [
+        *sorted({case.budget_for(budget * case.n // published.N) for budget in published.TABLE_1_BUDGETS}),
+        math.inf,
+    ]
 
 
 def plan(cell: Cell, **more: Any) -> dict[str, Any]:
@@ -48,7 +61,7 @@ def run_grid(case: Case, worlds: list[World], budgets: Any, trials: int) -> Grid
 
 
 def measured(scores: Scores) -> dict[str, Any]:
-    return interval("ndcg", scores["ndcg"].estimate) | {cost: scores[cost].estimate.mean for cost in METRICS[1:]}
+    return interval("ndcg", scores["ndcg"].estimate) | {cost: scores[cost].estimate.mean for cost in COSTS}
 
 
 def table_1(case: Case, grid: Grid) -> pd.DataFrame:
@@ -61,7 +74,7 @@ def table_1(case: Case, grid: Grid) -> pd.DataFrame:
 
 def _table_1_row(case: Case, cell: Cell) -> Any:
     """It ran as published, so only such rows have a published figure."""
-    return np.append(published.TABLE_1[cell[1:]], np.nan) / 100 if cell[0] and has_paper_sizes(case) else np.nan
+    return np.append(published.TABLE_1[cell[1:]], np.nan) / 100 if cell[0] and matches_table_1(case) else np.nan
 
 
 def _with_residual(table: pd.DataFrame) -> pd.DataFrame:
@@ -106,7 +119,10 @@ def _completed(case: Case, collection: str | None, cell: Cell) -> dict[str, floa
 
 def sweep_k(case: Case) -> pd.DataFrame:
     """NDCG@k at the middle one of Table 1's budgets and with none, and each ranker's lead over `heap`."""
-    ks, budgets = sorted({min(k, case.n) for k in (case.k, *case.options["ks"])}), [3 * case.n, math.inf]
+    ks, budgets = (
+        sorted({min(k, case.n) for k in (case.k, *case.options["ks"])}),
+        [case.budget_for(3 * case.n), math.inf],
+    )
     plans = {(k, cell): plan(cell, k=k, budgets=budgets) for k in ks for cell in CELLS}
     grid = run_all(case, main_worlds(case), plans, trials_for(case, "heap", 8))
     rows = [

@@ -33,7 +33,7 @@ def _top_k(case: Case) -> pd.DataFrame:
         weights = curves[0].weights
         differences[name] = {
             "bias's effect under randomized": (coin - plain)[:, -1],
-            f"randomized less bidirectional, {budgets[0]:,} calls": (coin - both)[:, 0],
+            f"randomized less bidirectional, {budgets[0]:,} {case.unit}": (coin - both)[:, 0],
             "randomized less bidirectional, no budget": (coin - both)[:, -1],
             "gain from five repeats": (repeated - coin)[:, -1],
         }

@@ -25,7 +25,8 @@ def unbiased(judge: SyntheticJudge) -> SyntheticJudge:
 def own_judge(case: Case) -> SyntheticJudge:
     if not isinstance(case.judge, SyntheticJudge):
         raise InputError(
-            "reciprocity varies the judge's bias, so it needs a preset that has one, or a fit by calibrate"
+            "reciprocity varies the judge's bias, so it needs a preset that has one, or a fit by calibrate. "
+            "A recording or a file of scores has no such model: describe a recording with --judgements"
         )
     return case.judge
 

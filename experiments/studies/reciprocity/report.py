@@ -140,10 +140,10 @@ def _oracle_map(tables: Tables, case: Case) -> list[str]:
     cells = len(case.options["biases"]) * len(case.options["noises"])
     return [
         f"Over the map of bias and noise, the cells won by `randomized` and by `bidirectional` stand at "
-        f"{score(found.loc[found['budget'] == budgets[0]])} with {budgets[0]:,} calls each, and at "
+        f"{score(found.loc[found['budget'] == budgets[0]])} with {budgets[0]:,} {case.unit} each, and at "
         f"{score(found.loc[found['budget'] == math.inf])} with no budget. The rest are ties. Of each ranker's {cells}:",
         table(
-            ["Ranker", "Mode", *(f"{budget:,} calls" for budget in budgets[:-1]), "No budget"],
+            ["Ranker", "Mode", *(f"{budget:,} {case.unit}" for budget in budgets[:-1]), "No budget"],
             (
                 [rows["algorithm"].iloc[0], MODES[rows["as_published"].iloc[0]]]
                 + [score(rows.loc[rows["budget"] == budget]) for budget in budgets]

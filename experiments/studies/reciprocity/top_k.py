@@ -9,6 +9,7 @@ import pandas as pd
 
 from ....algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
 from ....api.plans import resolve_algorithm
+from ....sim.report import COSTS
 from ....sim.setting import Setting
 from ....sim.stats import ratio
 from ....sim.trials import Worker
@@ -24,7 +25,7 @@ _MOST_FOR_ALL_PAIRS = 300
 
 def equal_budgets(case: Case) -> tuple[float, ...]:
     """In the paper's setting, 200 and 300 calls, and no budget."""
-    return 2 * case.n, 3 * case.n, math.inf
+    return case.budget_for(2 * case.n), case.budget_for(3 * case.n), math.inf
 
 
 def top_k_table(case: Case) -> pd.DataFrame:
@@ -45,7 +46,7 @@ def top_k_table(case: Case) -> pd.DataFrame:
     for (algorithm, oracle), biased, plain in zip(grid, curves, curves, strict=True):
         row = {"algorithm": algorithm, "oracle": oracle, "ndcg": biased.mean(), "ndcg_unbiased": plain.mean()}
         row |= tested("change", biased.minus(plain)) | interval("recall_change", biased.minus(plain, "recall"))
-        rows.append(pd.DataFrame(row | {"calls": biased.mean("calls")}))
+        rows.append(pd.DataFrame(row | {cost: biased.mean(cost) for cost in COSTS}))
     members = [_compare_members(*settings[at : at + 2]) for at in range(0, len(settings), 2)]
     return with_holm(pd.concat(rows, ignore_index=True)).join(pd.DataFrame(members))
 
@@ -81,7 +82,7 @@ def oracle_map(case: Case) -> pd.DataFrame:
     for (as_published, algorithm, bias, noise), both, coin in zip(grid, curves, curves, strict=True):
         row = {"as_published": as_published, "algorithm": algorithm, "bias": bias, "noise": noise}
         row["budget"] = coin.setting.budgets
-        for curve, metric in itertools.product((coin, both), ("ndcg", "calls")):
+        for curve, metric in itertools.product((coin, both), ("ndcg", *COSTS)):
             row[f"{metric}_{curve.setting.oracle}"] = curve.mean(metric)
         rows.append(pd.DataFrame(row | tested("advantage", coin.minus(both))))
     return with_holm(pd.concat(rows, ignore_index=True))

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ....api.plans import resolve_algorithm
 from ....oracles.judges.presets import PRESETS
 from ....oracles.llm.replay import load_judgements
 from ....sim.calibration.calibrate import read_design
 from ....sim.calibration.compare import cross_fits
 from ....sim.collection import Collection
+from ....sim.report import COSTS, unit_of
 from ....sim.stats import estimate, percentile_interval, resampled_means
 from ....support.errors import InputError
 from ....support.specs import Option
 from ...framework.rows import interval
 from ...framework.study import Case, Study, Tables
-from ...framework.wording import listing, points, points_of, table
+from ...framework.wording import costs, listing, points, points_of, table
 from .arenas import BAYES, BAYES_BUDGET, MOHAJER, PAC, DenseLists, Entry, Outcome, RecordedRuns, is_dense
 
 TWIN, NO_GAIN, WRONG = "twin", "no gain", "wrong judge"
@@ -26,6 +28,9 @@ _RESAMPLES = 2000
 def measure(case: Case) -> Tables:
     if case.judgements is None or not isinstance(case.world, Collection):
         raise InputError("validate needs a real judge's answers and their lists: give --judgements, --run and --qrels")
+    for spec in case.algorithms:
+        if not resolve_algorithm(spec).algorithm.pairwise:
+            raise InputError(f"{spec} shows one candidate or several at a time, but a twin is fitted to pairs alone")
     judgements = load_judgements(case.judgements)
     design = read_design(judgements, case.world)
     query_ids = sorted(set(case.world.query_ids) & set(design.candidates["query_id"]))
@@ -43,9 +48,11 @@ def measure(case: Case) -> Tables:
     predictions = [{name: arena.predict(entry, judge) for name, judge in judges.items()} for entry in entries]
     both = list(zip(entries, predictions, strict=True))
     return {
-        "results": pd.concat([_curves(*pair).assign(n=arena.n) for pair in both], ignore_index=True),
+        "results": pd.concat(
+            [_curves(*pair).assign(n=arena.n, unit=arena.case.unit) for pair in both], ignore_index=True
+        ),
         "errors": _errors(both, query_ids, case.seed),
-        "duels": _duels(entries, case),
+        "duels": _duels(entries if arena.case.unit == "calls" else [], case),
         "twins": pd.DataFrame([{"held_out": len(ids), **parameters} for ids, parameters in twins]),
     }
 
@@ -60,7 +67,7 @@ def _curves(entry: Entry, predicted: dict[str, Outcome]) -> pd.DataFrame:
     for source, outcome in {"real": entry.real, **predicted}.items():
         columns: dict[str, Any] = {"algorithm": entry.algorithm, "oracle": entry.oracle, "source": source}
         columns |= {"budget": outcome.gain.columns, "queries": len(outcome.gain), "scored": _scored(predicted)}
-        columns["calls"] = outcome.calls.to_numpy().mean(axis=0)
+        columns |= {cost: getattr(outcome, cost).to_numpy().mean(axis=0) for cost in COSTS}
         columns |= interval("ndcg", estimate(outcome.ndcg)) | interval("gain", estimate(outcome.gain))
         columns |= interval("error", estimate(outcome.gain - entry.real.gain))
         columns["draw_sd"] = np.sqrt(outcome.variance.to_numpy().sum(axis=0)) / len(outcome.gain)
@@ -106,12 +113,14 @@ def _duels(entries: list[Entry], case: Case) -> pd.DataFrame:
 
 
 def report(tables: Tables, case: Case) -> str:
-    results, twins = tables["results"], tables["twins"]
+    results, twins, unit = tables["results"], tables["twins"], unit_of(tables["results"])
     heading = (
         f"# The twin against the real judge\n\n{twins['held_out'].sum():,} queries of {case.settings['world']}, "
         f"n = {results['n'].iloc[0]:,}, k = {case.k:,}, seed {case.seed}. Each query is predicted by a twin fitted "
         f"without it, in {len(twins)} folds. The wrong judge is {case.options['control']}. Figures are NDCG@{case.k} "
-        "points, and brackets hold 95% intervals over queries."
+        f"points, and brackets hold 95% intervals over queries. Budgets are in {unit}"
+        + ", in which these runs were recorded" * (unit != case.unit)
+        + "."
     )
     found = set(results["algorithm"])
     expected = case.algorithms if "all-pairs" in found else (MOHAJER, PAC, BAYES, *case.algorithms)
@@ -127,9 +136,19 @@ def _final_table(results: pd.DataFrame) -> str:
     for algorithm, own in results.groupby("algorithm", sort=False):
         real, twin = (own.loc[own["source"] == source].iloc[-1] for source in ("real", TWIN))
         gain, error = points_of(real, "gain"), points_of(twin, "error")
-        figures = [f"{real.calls:,.0f}", points(real.ndcg, sign=False), gain, points(twin.gain), error]
+        figures = [*costs(real), points(real.ndcg, sign=False), gain, points(twin.gain), error]
         rows.append([f"`{algorithm}`, {real.oracle}", real.queries, *figures])
-    header = ["At its last budget", "Queries", "Calls", "Real", "Real gain", "Twin's gain", "Twin less real"]
+    header = [
+        "At its last budget",
+        "Queries",
+        "Calls",
+        "Tokens",
+        "Rounds",
+        "Real",
+        "Real gain",
+        "Twin's gain",
+        "Twin less real",
+    ]
     return table(header, rows)
 
 

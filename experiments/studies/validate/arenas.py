@@ -22,6 +22,8 @@ from ....sim.calibration.design import Design
 from ....sim.calibration.imitate import imitator
 from ....sim.collection import Collection
 from ....sim.curve import Curve
+from ....sim.report import COSTS
+from ....sim.trials import Worker
 from ....support.errors import JudgeError
 from ...framework.study import Case
 
@@ -39,6 +41,8 @@ class Outcome(NamedTuple):
     ndcg: pd.DataFrame
     gain: pd.DataFrame
     calls: pd.DataFrame
+    tokens: pd.DataFrame
+    rounds: pd.DataFrame
     variance: pd.DataFrame  # of the gain, from one draw of the judge to the next
 
 
@@ -50,20 +54,21 @@ class Entry:
 
 
 def _outcome(curve: Curve, query_ids: Sequence[str]) -> Outcome:
-    ndcg, gain, calls, squared = (
+    ndcg, gain, *costs, squared = (
         pd.DataFrame(curve.by_group(metric), pd.Index(query_ids), pd.Index(curve.setting.budgets))
-        for metric in ("ndcg", "gain", "calls", "gain_squared")
+        for metric in ("ndcg", "gain", *COSTS, "gain_squared")
     )
-    return Outcome(ndcg, gain, calls, (squared - gain**2).clip(lower=0))
+    return Outcome._make([ndcg, gain, *costs, (squared - gain**2).clip(lower=0)])
 
 
 class RecordedRuns:
     """Rankers on the run's first n candidates, replayed exactly as `duelrank rerank` recorded them."""
 
     def __init__(self, case: Case, world: Collection, judgements: pd.DataFrame) -> None:
-        self.case, self.world, self.replay = case, world, Replay(judgements)
+        self.case, self.world, self.replay = case.in_calls(), world, Replay(judgements)
         self.n = case.n
         self._doc_ids = world.candidates(case.n)
+        self._worker = Worker(case.setting("first-stage", judge="perfect", world=world))
 
     def entries(self) -> list[Entry]:
         """Each ranker, on the queries for which the recording holds all that it asks."""
@@ -103,15 +108,17 @@ class RecordedRuns:
         budgets = [*range(step, longest, step), budget or math.inf]
         if spec == MOHAJER and self.case.options["mohajer_calls"] < longest:
             budgets = sorted({*budgets, self.case.options["mohajer_calls"]})
-        ndcg, calls = {}, {}
+        ndcg, spent = {}, {cost: {} for cost in COSTS}
         for limit in [0, *budgets]:
             rankings = {n: r if limit >= r.calls else self._rank(n, spec, oracle, int(limit)) for n, r in whole.items()}
             places = {n: r.order if limit else range(len(r.order)) for n, r in rankings.items()}
             orders = {self.world.query_ids[n]: [self._doc_ids[n][at] for at in own] for n, own in places.items()}
             ndcg[limit] = self.world.ndcg(orders, self.case.k)
-            calls[limit] = pd.Series([ranking.calls for ranking in rankings.values()], list(orders))
+            for cost, own in spent.items():
+                own[limit] = pd.Series([getattr(ranking, cost) for ranking in rankings.values()], list(orders))
         scores = pd.DataFrame(ndcg)[budgets]
-        real = Outcome(scores, scores.sub(ndcg[0], axis=0), pd.DataFrame(calls)[budgets], 0 * scores)  # pyright: ignore[reportArgumentType]
+        costs = (pd.DataFrame(own)[budgets] for own in spent.values())
+        real = Outcome._make([scores, scores.sub(ndcg[0], axis=0), *costs, 0 * scores])
         return Entry(spec, next(iter(whole.values())).oracle, real)
 
     def _rank(self, number: int, spec: str, oracle: str, budget: int | None) -> Ranking:
@@ -122,7 +129,10 @@ class RecordedRuns:
 
         scores = self.world.scores[self.world.starts[number] :][: len(doc_ids)] if self.world.has_scores else None
         judge, seed = Batched(margins, self.replay.has_margins), query_seed(self.case.seed, query_id)
-        return rank(judge, len(doc_ids), self.case.k, budget, spec, oracle, seed, scores=scores, frozen=True)
+        self._worker.run(number, number + 1)  # so that prompts cost what the twin's do
+        query = self._worker.query
+        lengths: Any = {"lengths": query.read("lengths", len(doc_ids)), "query_length": query.query_tokens}
+        return rank(judge, len(doc_ids), self.case.k, budget, spec, oracle, seed, scores=scores, frozen=True, **lengths)
 
 
 def is_dense(design: Design) -> bool:
@@ -139,8 +149,11 @@ class DenseLists:
         self.case, self.design = case, design
         self.n = n = len(design.candidates) // design.queries
         self.query_ids = design.candidates["query_id"].unique().tolist()
-        self.budgets = np.unique(np.geomspace(n / 2, n * (n - 1), 8).round().astype(int)).tolist()
-        lists = design.candidates.merge(world.run[["query_id", "doc_id", "score"]], on=["query_id", "doc_id"])
+        self.budgets = sorted({case.budget_for(round(calls)) for calls in np.geomspace(n / 2, n * (n - 1), 8)})
+        lists = design.candidates.merge(
+            world.run.filter(["query_id", "doc_id", "score", "passage_length", "query_length"]),
+            on=["query_id", "doc_id"],
+        )
         self._lists, self._has_scores = lists.sort_values(["query", "rank"]), world.has_scores
         self._stand_ins: dict[str, tuple[np.ndarray, Collection]] = {}
 
@@ -162,8 +175,8 @@ class DenseLists:
                 matrices[np.isin(self.query_ids, query_ids)] = self._matrices(part, margins)
             self._stand_ins[key] = matrices, self._world(draws)
         drawn = _outcome(self._run(entry.algorithm, *self._stand_ins[key]), np.repeat(self.query_ids, draws).tolist())
-        ndcg, gain, calls = (frame.groupby(level=0) for frame in drawn[:3])
-        return Outcome(ndcg.mean(), gain.mean(), calls.mean(), gain.var())  # pyright: ignore[reportArgumentType]
+        means = (frame.groupby(level=0).mean() for frame in drawn[:-1])
+        return Outcome._make([*means, drawn.gain.groupby(level=0).var()])
 
     def _matrices(self, design: Design, margins: np.ndarray) -> np.ndarray:
         """[draw, call] -> [query, draw, first, second]. A prompt that was repeated keeps its first answer."""

@@ -49,7 +49,7 @@ def measure(case: Case) -> Tables:
             bar.update()
         phases = phase_table(case)
     results = pd.concat(thresholds, ignore_index=True)
-    laws, predictions = fit_laws(results)
+    laws, predictions = fit_laws(results, case.pair_cost)
     return {
         "results": results,
         "curves": pd.concat(curves, ignore_index=True),

@@ -26,7 +26,7 @@ _WORTH_A_TERM = 0.9  # one more term must cut the error to this share
 _LAW_COLUMNS = ["law", "formula", "fitted_points", "held_out_points", "median_error", "worst_error", "within_tolerance"]
 
 
-def fit_laws(results: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def fit_laws(results: pd.DataFrame, pair_cost: int = 1) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each law with its relative errors on the held-out points, and its prediction for each point.
 
     The grid is coloured like a chessboard. The black points choose the terms and fit them; the white ones judge.
@@ -39,7 +39,7 @@ def fit_laws(results: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         held_out = rows["held_out"].to_numpy(bool)
         if (~held_out).sum() < 3 or not held_out.any():
             continue
-        cost = calls_per_question(rows["oracle"].iloc[0])
+        cost = pair_cost * calls_per_question(rows["oracle"].iloc[0])
         times = "" if cost == 1 else f"{cost} "
         terms, weights = fit_law(n[~held_out], k[~held_out], budget[~held_out])
         rivals = {

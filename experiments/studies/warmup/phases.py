@@ -24,7 +24,7 @@ _DEAR_SHARE = 4
 
 def phase_table(case: Case) -> pd.DataFrame:
     """The winner and its lead over the next algorithm, each under its best oracle. Holm's family is one field."""
-    budgets = sorted({max(round(share * case.n), 1) for share in _BUDGETS_IN_N})
+    budgets = sorted({case.budget_for(max(round(share * case.n), 1)) for share in _BUDGETS_IN_N})
     judges, oracles = noisier(case.judge, case.options["phase_noises"]), case.options["oracles"]
     paper = [("first-stage", oracles[0]), *product(PAPER_ALGORITHMS, oracles)]
     others = [*product(case.algorithms, [*oracles, "auto"]), *product(newer_rankers(case.n, case.k), ["auto"])]

@@ -10,7 +10,7 @@ from ....sim.stats import ALPHA
 from ....support.tidy import records, rows_where
 from ...framework.conditions import MODES, fixed_axes
 from ...framework.study import Case, Tables
-from ...framework.wording import calls, in_points, listing, points, points_of, preamble, table
+from ...framework.wording import amount, in_points, listing, points, points_of, preamble, table
 from .laws import TOLERANCE
 from .scan import THRESHOLDS, calls_per_question
 
@@ -29,7 +29,7 @@ def report(tables: Tables, case: Case) -> str:
         preamble("Warm-up", case),
         "## Findings",
         "\n".join(f"- {line}" for line in _findings(rows_where(home, algorithm="mohajer", oracle=oracle), case)),
-        "## Thresholds, in calls",
+        f"## Thresholds, in {case.unit}",
         f'"Stays ahead" is by {in_points(margin)} of NDCG over the first-stage order. A lead over the best sort '
         f"counts if it reaches {in_points(margin)} somewhere. The sorts share the ranker's oracle, except that bayes "
         f"and its rivals meet {oracle} sorts. The range is long enough for the sorts to finish.",
@@ -49,12 +49,12 @@ def report(tables: Tables, case: Case) -> str:
 def _findings(rows: pd.DataFrame, case: Case) -> list[str]:
     published, sound = (_by_threshold(rows_where(rows, mode=mode)) for mode in (_PUBLISHED, _SOUND))
     before, after = published["ahead"], sound["ahead"]
-    cost = calls_per_question(before.oracle)
+    cost, unit = case.budget_for(calls_per_question(before.oracle)), case.unit
     lines = [
-        f"As published, mohajer ({before.oracle}) stays ahead of the first stage from a budget of {_calls(before)}. "
+        f"As published, mohajer ({before.oracle}) stays ahead of the first stage from a budget of {_found(before)}. "
         f"At its worst budget it gains {points(before.lowest_gain)} points. k x k questions would cost "
-        f"{cost * case.k**2:,} calls, and the first phase's n - k cost {cost * max(case.n - case.k, 0):,}.",
-        f"With the sound defaults it stays ahead from {_calls(after)}, and at its worst gains "
+        f"{cost * case.k**2:,} {unit}, and the first phase's n - k cost {cost * max(case.n - case.k, 0):,}.",
+        f"With the sound defaults it stays ahead from {_found(after)}, and at its worst gains "
         f"{points(after.lowest_gain)} points.",
     ]
     if math.isinf(after.budget):
@@ -64,17 +64,17 @@ def _findings(rows: pd.DataFrame, case: Case) -> list[str]:
     else:
         if math.isfinite(before.budget) and after.high < before.low:
             lines.append(
-                f"So {before.budget - after.budget:,.0f} of the published {before.budget:,.0f} calls of warm-up are "
+                f"So {before.budget - after.budget:,.0f} of the published {before.budget:,.0f} {unit} of warm-up are "
                 "caused by the published behaviour, whose fallback order discards the first stage's."
             )
         lines.append(
             f"What is inherent: with the sound defaults, half of the final gain of "
             f"{points_of(after, 'final_gain')} points takes "
-            f"{_calls(sound['half_gain'])} calls, and 90% takes {_calls(sound['ninety_gain'])}."
+            f"{_found(sound['half_gain'])} {unit}, and 90% takes {_found(sound['ninety_gain'])}."
         )
     for label, found in (("As published", published), ("With the sound defaults", sound)):
         start, end = found["passes_sorts"], found["sorts_catch_up"]
-        span = f"it passes the best sort at {_calls(start)} calls; sorting catches up at: {_calls(end)}"
+        span = f"it passes the best sort at {_found(start)} {unit}; sorting catches up at: {_found(end)}"
         never = f"it never leads the best sort by {in_points(case.options['margin'])}"
         lines.append(f"{label}, {never if math.isinf(start.budget) else span}.")
     return lines
@@ -86,7 +86,7 @@ def _threshold_table(results: pd.DataFrame, keys: list[str]) -> str:
         found = _by_threshold(group)
         first = found["ahead"]
         labels = [f"{value:g}" if isinstance(value := getattr(first, key), float) else value for key in keys]
-        rows.append([*labels, *map(_calls, found.values()), points(first.final_gain), f"{first.trials:,}"])
+        rows.append([*labels, *map(_found, found.values()), points(first.final_gain), f"{first.trials:,}"])
     if "noise" in keys:
         rows.sort(key=lambda row: (row[0], float(row[1]), float(row[2])))
     return table([*keys, *_HEADINGS.values(), "final gain", "trials"], rows)
@@ -129,5 +129,5 @@ def _by_threshold(rows: pd.DataFrame) -> dict[str, Any]:
     return dict(zip(rows["threshold"], rows.itertuples(), strict=True))
 
 
-def _calls(row: Any) -> str:
-    return calls(row.budget, row.low, row.high)
+def _found(row: Any) -> str:
+    return amount(row.budget, row.low, row.high)

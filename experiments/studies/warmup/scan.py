@@ -1,4 +1,4 @@
-"""The five thresholds of each algorithm at one point of the grid, to the single call."""
+"""The five thresholds of each algorithm at one point of the grid, to the single call or token."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ....oracles.prompt import PASSAGE_CUT, QUERY_CUT, Lengths
 from ....sim.setting import Setting
 from ....sim.stats import estimate
 from ....support.limits import MAX_BUDGET
@@ -18,6 +19,7 @@ from ...framework.study import Case
 THRESHOLDS = ("ahead", "half_gain", "ninety_gain", "passes_sorts", "sorts_catch_up")
 GROUPS = 50
 
+_DEAREST_PAIR = Lengths.pair_template + QUERY_CUT + 2 * PASSAGE_CUT  # tokens
 _TAIL_STEP = 1.02
 _MOST_CELLS = 300_000  # groups x budgets in one pass, which bounds its memory
 
@@ -89,7 +91,9 @@ class Scan:
 def scan(case: Case, rankers: Sequence[Setting], sorts: Sequence[Setting], margin: float) -> Scan:
     """Run a first pass, then the same trials again inside each step that holds a threshold or an interval's end."""
     settings, model = [*rankers, *sorts], sorts[0]
-    wanted = first_pass(model.n, model.k, model.oracle, model.groups)
+    calls = first_pass(model.n, model.k, model.oracle, model.groups)
+    last = calls[-1] * (_DEAREST_PAIR if case.unit == "tokens" else 1)
+    wanted = np.unique(np.minimum([*calls * case.pair_cost, last], MAX_BUDGET))
     budgets, gains = np.empty(0, np.int64), np.empty((len(settings), model.groups, 0))
     while True:
         fresh, limits = [], tuple(wanted.tolist())
