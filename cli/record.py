@@ -1,7 +1,6 @@
 """`duelrank record`"""
 
 import time
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from typer import Option
 
 from . import options as o
 from .judging import Judging, with_judging
-from .reporting import describe_judge, open_output, unanswered_table
+from .reporting import open_output, report
 
 
 @with_judging
@@ -29,8 +28,6 @@ def record(
 ) -> None:
     """Collect a designed sample of a real judge's answers, to calibrate or study it."""
     from ..api import recording
-    from ..corpora.judgements import answered_pairs, count_unanswered, write_judgements
-    from ..oracles.llm.habits import describe_habits
 
     designs = o.split_specs(design) or ["triples"]
     lists, judge = judging.lists(), judging.judge()
@@ -40,15 +37,7 @@ def record(
     table = recording.record(lists, judge, calls, designs, seed, judging.store, show_progress=True)
     cost = {"calls": len(table), "paid": table.attrs["paid"], "tokens": table.attrs["tokens"]}
     cost["seconds"] = time.perf_counter() - started
-    habits = describe_habits(table, lists)
-    answered = answered_pairs(table, warn=False)
-    results = table.groupby("query_id").size().rename("calls").reset_index()
-    results["prefers_first"] = results["query_id"].map(answered["margin"].gt(0).groupby(answered["query_id"]).mean())
-    notes = {"has_margins": judge.has_margins, "unanswered": count_unanswered(table), "cuts": table.attrs["cuts"]}
-    output.write(
-        tables={"results": results, **unanswered_table(table)},
-        files={"judgements.tsv": partial(write_judgements, table)},
-        notes={**cost, **notes, "habits": habits},
-    )
-    wrote = f"Wrote {output.folder / 'judgements.tsv'}"
-    print(judging.cost(**cost), *describe_judge(table, notes["cuts"], lists), *habits, wrote, sep="\n")
+    first_shown = table["margin"].gt(0).where(table["margin"].notna()).astype(float).groupby(table["query_id"])
+    results = first_shown.agg(calls="size", prefers_first="mean").reset_index()
+    lines = report(table, table.attrs["cuts"], lists, cost, output, results, {})
+    print(judging.cost(**cost), *lines, f"Wrote {output.folder / 'judgements.tsv'}", sep="\n")

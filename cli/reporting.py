@@ -1,6 +1,7 @@
 """What `rerank` and `record` both write and say about the judge's work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,27 +23,34 @@ def open_output(judging: Judging, out: Path, command: str, settings: Mapping[str
     return Output(out, command, settings, overwrite)
 
 
-def unanswered_table(judgements: "pd.DataFrame") -> "dict[str, pd.DataFrame]":
-    """For `Output.write`: unanswered.csv, if there is anything to list."""
-    if "unanswered" not in judgements:
-        return {}
-    rows = judgements.loc[judgements["unanswered"] != ""].filter(["query_id", "first", "second", "shown", "unanswered"])
-    return {"unanswered": rows.rename(columns={"unanswered": "reason"})}
-
-
-def describe_judge(
-    judgements: "pd.DataFrame", cuts: Mapping[str, Mapping[str, int]], lists: "Sequence[CandidateList]"
+def report(
+    judgements: "pd.DataFrame",
+    cuts: Mapping[str, Mapping[str, int]],
+    lists: "Sequence[CandidateList]",
+    cost: Mapping[str, float],
+    output: "Output | None",
+    results: "pd.DataFrame",
+    files: Mapping[str, Callable[[Path], None]],
 ) -> list[str]:
-    """What the judge did not see, and did not give."""
+    """Write the folder, if there is one. Return lines on what the judge did not see, did not give, and prefers."""
+    from ..corpora.judgements import write_judgements
+    from ..oracles.llm.habits import describe_habits
+
     queries, passages, unknown = (sum(cut[name] for cut in cuts.values()) for name in ("query", "passages", "unknown"))
-    lines = []
+    failed: Any = judgements[judgements["unanswered"] != ""] if "unanswered" in judgements else judgements[:0]
+    lines, tables, habits = [], {"results": results}, describe_habits(judgements, lists)
     if queries or passages:
         total = sum(len(each.passages) for each in lists)
         lines.append(f"Cut to fit: {queries:,} of {len(lists):,} queries, and {passages:,} of {total:,} passages.")
     if unknown:
         lines.append(f"Texts with a few characters that the judge's tokenizer lacks: {unknown:,}.")
-    if not judgements.attrs["has_margins"]:
+    if not (has_margins := judgements.attrs["has_margins"]):
         lines.append("The judge gave verdicts only, and no margins.")
-    for table in unanswered_table(judgements).values():
-        lines.append(f"Unanswered: {len(table):,} of {len(judgements):,} prompts. --out lists them in unanswered.csv.")
-    return lines
+    if len(failed):
+        lines.append(f"Unanswered: {len(failed):,} of {len(judgements):,} prompts. --out lists them in unanswered.csv.")
+        failed = failed.filter(["query_id", "first", "second", "shown", "unanswered"])
+        tables["unanswered"] = failed.rename(columns={"unanswered": "reason"})
+    if output:
+        notes = {**cost, "has_margins": has_margins, "unanswered": len(failed), "cuts": cuts, "habits": habits}
+        output.write(tables, files={**files, "judgements.tsv": partial(write_judgements, judgements)}, notes=notes)
+    return lines + habits

@@ -9,7 +9,7 @@ from typer import Option
 
 from . import options as o
 from .judging import Judging, with_judging
-from .reporting import describe_judge, open_output, unanswered_table
+from .reporting import open_output, report
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +41,7 @@ def rerank(
 ) -> None:
     """Rerank your candidates with a real judge, and write a TREC run."""
     from ..api.reranking import rerank_lists
-    from ..corpora.judgements import write_judgements
     from ..corpora.trec import check_ids, write_run
-    from ..oracles.llm.habits import describe_habits
     from ..sim.collection import load_world
     from ..support.limits import MAX_K, whole
 
@@ -62,16 +60,9 @@ def rerank(
     table = _results(reranked, truth, cutoff)
     calls = sum(ranking.calls for ranking in reranked.rankings)
     cost = {"calls": calls, "paid": reranked.paid, "tokens": sum(reranked.tokens), "seconds": reranked.seconds}
-    habits = describe_habits(reranked.judgements, lists)
     cuts = {query_id: cut._asdict() for query_id, cut in reranked.cuts.items()}
-    if output:  # before the report, whose reader may have closed the pipe
-        files = {
-            RUN_FILE: partial(write_run, reranked.run),
-            "judgements.tsv": partial(write_judgements, reranked.judgements),
-        }
-        notes = {"has_margins": judge.has_margins, "unanswered": len(reranked.unanswered), "cuts": cuts}
-        tables = {"results": table, **unanswered_table(reranked.judgements)}
-        output.write(tables, files=files, notes={**cost, **notes, "habits": habits})
+    # Written before anything is printed, since the reader may have closed the pipe.
+    lines = report(reranked.judgements, cuts, lists, cost, output, table, {RUN_FILE: partial(write_run, reranked.run)})
     ranking = reranked.rankings[0]
     print(
         *(_top_passages(lists[0], ranking.order[:k]) if len(lists) == 1 else []),
@@ -79,8 +70,7 @@ def rerank(
         f"{table['calls'].mean():,.1f} calls and {table['rounds'].mean():,.1f} rounds a query",
         judging.cost(**cost),
         *(_quality(table, truth, cutoff) if truth else _left_out(lists)),
-        *describe_judge(reranked.judgements, cuts, lists),
-        *habits,
+        *lines,
         f"Wrote {output.folder / RUN_FILE}" if output else "Pass --out DIR to write the run.",
         sep="\n",
     )

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,8 @@ Call = tuple[tuple[int, ...], int]  # the candidates in the order shown, and a r
 Unit = list[Call]  # asked whole or not at all
 
 
-def _pairs(n: int, random: np.random.Generator) -> Iterator[Unit]:
-    return map(_every_order, _subsets(n, 2, random))
-
-
-def _triples(n: int, random: np.random.Generator) -> Iterator[Unit]:
-    return map(_every_order, _subsets(n, 3, random))
-
-
-def _repeats(n: int, random: np.random.Generator, times: int) -> Iterator[Unit]:
-    return (_every_order(pair, times) for pair in _subsets(n, 2, random))
+def _cliques(n: int, random: np.random.Generator, size: int = 2, times: int = 1) -> Iterator[Unit]:
+    return (_every_order(subset, times) for subset in _subsets(n, size, random))
 
 
 def _all_pairs(n: int, random: np.random.Generator, top: int) -> Iterator[Unit]:
@@ -45,9 +38,9 @@ def _sets(n: int, random: np.random.Generator, size: int) -> Iterator[Unit]:
 
 
 DESIGNS: dict[str, tuple[Callable[..., Iterator[Unit]], Mapping[str, Option]]] = {
-    "pairs": (_pairs, {}),
-    "triples": (_triples, {}),
-    "repeats": (_repeats, {"times": Option(3, 2, MAX_REPEATS)}),
+    "pairs": (_cliques, {}),
+    "triples": (partial(_cliques, size=3), {}),
+    "repeats": (_cliques, {"times": Option(3, 2, MAX_REPEATS)}),
     "all-pairs": (_all_pairs, {"top": Option(12, 2, min(MAX_N, 1000))}),
     "singles": (_singles, {}),
     "sets": (_sets, {"size": Option(3, 3, LETTERS)}),
