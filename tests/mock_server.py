@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import string
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,17 +13,23 @@ def true_margin(first, second):
     return (float(re.search(r"\d+", first)[0]) - float(re.search(r"\d+", second)[0])) / 10 + 0.25
 
 
-def completion(text, margin=None, before=(), after=(), **more):
+def true_scores(passages):
+    """A lone passage is relevant if its number is above 6."""
+    return [(float(re.search(r"\d+", text)[0]) - 6.5) / 10 for text in passages]
+
+
+def completion(text, margin=None, before=(), after=(), logits=None, **more):
     """vLLM and SGLang list log-probabilities for all that was generated, such as thoughts `before` and an end token
     `after`. Their `message.content` lacks both. See `_create_chat_logprobs` and `_process_logprobs_tokens` there.
     """
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop", **more}
-    if margin is not None:
-        odds = {"A": -math.log1p(math.exp(-margin)), "B": -math.log1p(math.exp(margin))}
+    if logits := logits or (margin is not None and {"A": margin, "B": 0}):
+        odds = {label: each - math.log(sum(map(math.exp, logits.values()))) for label, each in logits.items()}
         pieces = re.findall(r" ?\w+|\W", text)
         at = next(at for at, piece in enumerate(pieces) if piece.strip() in odds)
         tokens = [listed({piece: 0.0, "x": -9999.0}, piece) for piece in (*before, *pieces, *after)]
-        tokens[len(before) + at] = listed({pieces[at][:-1] + label: odds[label] for label in odds}, pieces[at])
+        space = " " * pieces[at].startswith(" ")
+        tokens[len(before) + at] = listed({space + label: odds[label] for label in odds}, pieces[at])
         choice["logprobs"] = {"content": tokens}
     return {"choices": [choice], "usage": {"prompt_tokens": 50, "completion_tokens": 2}}
 
@@ -64,10 +71,15 @@ class MockServer(ThreadingHTTPServer):
         if scripted := self.script(number, body):
             return scripted
         prompt = body["messages"][0]["content"]
-        margin = true_margin(*re.findall(r'Passage [AB]: "(.*)"', prompt))
+        shown = re.findall(r'Passage [A-Z]: "(.*)"', prompt)
+        if not shown:
+            logits = {"Yes": true_scores(re.findall("Passage: (.*)", prompt))[0], "No": 0}
+        else:
+            scores = [true_margin(*shown), 0] if len(shown) == 2 else true_scores(shown)
+            logits = dict(zip(string.ascii_uppercase, scores, strict=False))
         self.answered.append(prompt)
-        text = "Passage A" if margin > 0 else "Passage B"
-        return 200, completion(text, margin if self.logprobs and body.get("logprobs") else None, after=self.end)
+        text = "Passage " * bool(shown) + max(logits, key=logits.get)
+        return 200, completion(text, logits=logits if self.logprobs and body.get("logprobs") else None, after=self.end)
 
 
 class _Handler(BaseHTTPRequestHandler):

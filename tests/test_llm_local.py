@@ -63,6 +63,28 @@ def test_t5_matches_transformers_in_any_batch_and_in_bf16(t5):
     assert duelrank.llm_judge(T5, precision="bf16").margins(QUERY, PAIRS) == pytest.approx(expected, abs=0.05)
 
 
+def test_t5_rates_one_passage_and_chooses_among_three_as_transformers_does(t5):
+    model, tokenizer = transformers.AutoModelForSeq2SeqLM.from_pretrained(T5), t5.tokenizer
+
+    @torch.no_grad()
+    def logits(text, start, labels):
+        started = tokenizer(start, add_special_tokens=False, return_tensors="pt").input_ids
+        found = model(**tokenizer(text, return_tensors="pt"), decoder_input_ids=started).logits[0, -1]
+        return found[tokenizer.encode(labels, add_special_tokens=False)].numpy()
+
+    single = f"Passage: {TEXTS[0]}\nQuery: {QUERY}\nIs the passage relevant to the query? Answer 'yes' or 'no'"
+    three = (
+        f'Given a query "{QUERY}", which of the following passages is the most relevant to the query?\n\n'
+        'Passage A: "{}"\n\nPassage B: "{}"\n\nPassage C: "{}"\n\nOutput Passage A, Passage B or Passage C:'
+    ).format(*TEXTS)
+    (yes, no), letters = logits(single, "<pad>", "yes no"), logits(three, "<pad> Passage", "A B C")
+    (mixed,) = t5.answer([Prompt(QUERY, *TEXTS), Prompt(QUERY, TEXTS[0]), Prompt(QUERY, *PAIRS[0])])
+    assert mixed[0].scores == pytest.approx(letters - letters.max(), abs=1e-4)
+    assert [*mixed[1].scores, *t5.single_scores(QUERY, TEXTS[:1])] == pytest.approx([yes - no] * 2, abs=1e-4)
+    assert mixed[2].margin == pytest.approx(t5.margins(QUERY, PAIRS[:1])[0], abs=1e-4)
+    assert [mixed[0].tokens, mixed[1].tokens] == [len(tokenizer.encode(text)) for text in (three, single)]
+
+
 def test_an_original_t5_in_a_folder_is_known_by_its_contents(t5, tmp_path):
     def save(seed):
         torch.manual_seed(seed)
@@ -78,7 +100,46 @@ def test_an_original_t5_in_a_folder_is_known_by_its_contents(t5, tmp_path):
 
 def test_the_identity_holds_all_that_decides_an_answer(t5):
     assert len(t5.identity["revision"]) == 40
-    assert {"model", "precision", "template", "query_tokens", "passage_tokens"} < t5.identity.keys()
+    assert list(t5.identity) == ["model", "revision", "precision", "template", "query_tokens", "passage_tokens", "room"]
+    assert t5.identity["room"] == 461  # as in the stores that users have
+
+
+def test_a_prompt_from_parts_has_the_tokens_of_the_whole(t5):
+    random = np.random.default_rng(0)
+    bits = [*"ab:: \n\r\t\"'.\u0301\u0600\u200b\xa0\u2581\uff1a", "the", " Passage A: ", "</s>"]
+    texts = ["".join(random.choice(bits, random.integers(12))) for _ in range(300)]
+    prompts = [Prompt(*random.choice(texts, random.integers(2, 6)).tolist()) for _ in range(500)]
+    assert [each.tolist() for each in t5.encode(prompts)] == t5.tokenizer(t5.show(prompts)).input_ids
+
+
+def test_no_text_is_tokenised_again_for_another_prompt(t5, monkeypatch):
+    t5.encode([Prompt(QUERY, *TEXTS), Prompt(QUERY, *PAIRS[0])])
+    monkeypatch.setattr(type(t5.tokenizer), "__call__", None)
+    assert len(t5.encode([Prompt(QUERY, *pair) for pair in PAIRS])) == 3
+
+
+@pytest.mark.parametrize("name", ["t5", "chat"])
+def test_a_prompt_costs_no_more_than_its_lengths_say_and_hardly_less(name, request):
+    judge, (each,) = request.getfixturevalue(name), read_candidates(EXAMPLE)
+    passages = [*each.passages, "", "word " * 300]
+    lengths, random = judge.lengths(each.query, passages), np.random.default_rng(0)
+    templates = [
+        lengths.single_template,
+        *(lengths.pair_template + more * lengths.further_template for more in range(4)),
+    ]
+    assert name == "chat" or templates[:4] == [27, 43, 53, 63]
+    for size in [1, 2, 3, 4, 5] * 8:
+        shown = random.permutation(len(passages))[:size]
+        price = templates[size - 1] + lengths.query_tokens + lengths.lengths[shown].sum()
+        assert 0 <= price - len(encode(judge, Prompt(each.query, *(passages[at] for at in shown)))) <= 2 * (size + 1)
+
+
+def test_sets_are_offered_as_far_as_labels_and_room_go(t5, chat):
+    assert t5.sizes == set(range(1, 24))  # T5 spells "Passage X" with one token more
+    assert max(duelrank.llm_judge(T5, passage_tokens=1000).sizes) == 3
+    with pytest.raises(duelrank.InputError, match="at most 23"):
+        t5.set_scores(QUERY, [TEXTS * 8])
+    assert 8000 < len(encode(chat, Prompt(QUERY, *["word " * 2000] * 26))) <= 8192
 
 
 @pytest.mark.parametrize("name", ["t5", "chat"])
@@ -186,8 +247,16 @@ def test_a_chat_model_matches_transformers(chat):
         expected.append(float(logits[tokenizer.encode(" A")[0]] - logits[tokenizer.encode(" B")[0]]))
     assert chat.margins(QUERY, PAIRS) == pytest.approx(expected, abs=1e-3)
 
+    text = f"Is the passage relevant to the query? Answer 'yes' or 'no'.\n\nQuery: {QUERY}\n\nPassage: {TEXTS[0]}"
+    messages = [{"role": "user", "content": text}]
+    with torch.no_grad():
+        inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
+        chances = model(**inputs, logits_to_keep=1).logits[0, -1].softmax(0)
+    yes, no = (chances[tokenizer.convert_tokens_to_ids([word, word.title()])].sum() for word in ("yes", "no"))
+    assert chat.single_scores(QUERY, TEXTS)[0] == pytest.approx(float(torch.log(yes / no)), abs=1e-3)
 
-@pytest.mark.parametrize("family", ["qwen3", "gemma2"])  # the paper's, and one that squashes its logits
+
+@pytest.mark.parametrize("family", ["qwen3", "gemma2", "lfm2"])  # the paper's; a sliding window; convolutions
 def test_other_chat_architectures(chat, tmp_path, family):
     sizes = {
         "hidden_size": 16,
@@ -195,6 +264,7 @@ def test_other_chat_architectures(chat, tmp_path, family):
         "num_hidden_layers": 2,
         "head_dim": 8,
         "initializer_range": 1.0,
+        **{"gemma2": {"sliding_window": 24}, "lfm2": {"layer_types": ["conv", "full_attention"]}}.get(family, {}),
     }
     config = transformers.AutoConfig.for_model(
         family, vocab_size=len(chat.tokenizer), num_attention_heads=2, num_key_value_heads=1, **sizes
@@ -207,6 +277,7 @@ def test_other_chat_architectures(chat, tmp_path, family):
     with torch.no_grad():
         logits = [model(torch.tensor([encode(judge, Prompt(QUERY, *pair))])).logits[0, -1] for pair in PAIRS]
     assert judge.margins(QUERY, PAIRS) == pytest.approx([float(row[a] - row[b]) for row in logits], abs=1e-3)
+    assert judge._can_share == (family != "lfm2")
 
 
 @pytest.mark.parametrize(
@@ -228,7 +299,10 @@ def test_a_chat_template_states_the_same_date_every_day(chat, monkeypatch):
     [
         ({"precision": "fp16"}, "overflows"),
         ({"template": "{query} {first}"}, "lacks {second}"),
+        ({"single_template": "{query} {first}"}, "single template lacks {passage}"),
+        ({"set_template": "{passages}"}, "set template lacks {query}"),
         ({"device": "cuda:99"}, "no device"),
+        ({"device": "abacus"}, "no device"),
         ({"passage_tokens": 0}, "passage_tokens"),
         ({"model": "/no/such/folder"}, "cannot load"),
     ],

@@ -103,6 +103,46 @@ def test_the_margin_is_that_of_the_answers_own_label(text, thoughts, end):
     assert (reply.verdict.margin, reply.graded.margin) == (-1, pytest.approx(-1.5))
 
 
+@pytest.mark.parametrize(
+    "text, verdict",
+    [
+        ("yes", 1),
+        ("**No**.", -1),
+        ("Yes, it names the cause", 1),
+        ("No - it is on cats", -1),
+        ('{"answer": "no"}', -1),
+        ("<think>Yes, or</think>\nNO", -1),
+        ("It is on cats.\nAnswer: no", -1),
+        ("Yes and no", None),
+        ("No doubt it is relevant", None),
+        ("Nothing here", None),
+        ("Yesterday.", None),
+        ("Passage A", None),
+        ("<think>Yes.", None),
+    ],
+)
+def test_yes_or_no(text, verdict):
+    found = read(text, size=1).verdict
+    assert (found and found.scores) == (verdict and (verdict,))
+
+
+def test_a_set_has_only_its_own_letters():
+    assert read("Passage C is the most relevant", size=4).verdict.scores == (0, 0, 1, 0)
+    assert read("D", size=4).verdict.scores == (0, 0, 0, 1)
+    assert read("Passage D", size=3).verdict is None and read("Passage C").verdict is None
+    assert read("Passage A. It is on cats, so Passage C is more relevant", size=3).verdict is None
+
+
+def test_scores_sum_spellings_and_bound_unlisted_labels():
+    def scores(size, chosen, **odds):
+        tokens = [listed({token: math.log(p) for token, p in odds.items()}, chosen)]
+        return [math.exp(score) for score in read(chosen, size, tokens=tokens).graded.scores]
+
+    assert scores(1, "No", No=0.5, no=0.1, Yes=0.15, YES=0.05) == pytest.approx([1 / 3])
+    assert scores(1, "yes", yes=0.8, The=0.01) == pytest.approx([80])
+    assert scores(4, "C", C=0.5, A=0.25, The=0.05) == pytest.approx([0.5, 0.1, 1, 0.1])
+
+
 def test_a_reply_cut_off_while_thinking_is_no_vote():
     reply = completion("Passage A", 2.0, finish_reason="length")
     reply["choices"][0]["message"] = {"content": None, "reasoning_content": "Passage A"}

@@ -1,5 +1,6 @@
 """Served judges, against a mock on loopback, and whole commands run through one."""
 
+import contextvars
 import json
 import os
 import signal
@@ -11,13 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from mock_server import MockServer, completion, true_margin
+from mock_server import MockServer, completion, true_margin, true_scores
 
 import duelrank
 from duelrank.cli.main import run
 from duelrank.corpora.judgements import read_judgements
 from duelrank.oracles.llm.judge import Answer, Cut, Unanswered
 from duelrank.oracles.llm.prompts import DEFAULT_TEMPLATE, Prompt
+from duelrank.oracles.llm.stopping import STOP
 from duelrank.oracles.llm.store import Store
 
 pytest.importorskip("openai")
@@ -53,6 +55,48 @@ def test_margins_come_from_log_probabilities():
     assert server.requests[0]["model"] == "mock"
     assert server.requests[0]["chat_template_kwargs"] == {"enable_thinking": False}
     assert server.requests[0]["reasoning_effort"] == "none"
+
+
+@pytest.mark.parametrize("logprobs", [True, False])
+def test_single_prompts_and_sets(logprobs):
+    with MockServer(logprobs) as server:
+        judge = duelrank.llm_judge(base_url=server.url)
+        singles, (scores,) = judge.single_scores("q", PASSAGES), judge.set_scores("q", [PASSAGES[:4]])
+    truth = np.array(true_scores(PASSAGES))
+    assert singles == pytest.approx(truth if logprobs else np.sign(truth))
+    assert scores == pytest.approx(truth[:4] - truth[1] if logprobs else [0, 1, 0, 0])
+    assert judge.has_margins == logprobs and judge.sizes == set(range(1, 21))
+
+
+def test_a_template_for_pairs_offers_only_pairs_and_leaves_the_identity_alone(tmp_path):
+    template = 'Newer? {query} {passage} {labels}\nPassage A: "{first}"\nPassage B: "{second}"'
+    with MockServer() as server:
+        usual, pairs = (duelrank.llm_judge(base_url=server.url, template=each) for each in (DEFAULT_TEMPLATE, template))
+        more = duelrank.llm_judge(
+            base_url=server.url, template=template, single_template="{query}?\nPassage: {passage}"
+        )
+        with pytest.raises(duelrank.InputError, match="single_template"):
+            pairs.single_scores("q", PASSAGES)
+        assert not server.requests and more.single_scores("q", ["9"]) == pytest.approx([0.25])
+    assert (pairs.sizes, more.sizes, server.answered) == ({2}, {1, 2}, ["q?\nPassage: 9"])
+    assert pairs.show([Prompt("q", "a", "b")])[0].startswith("Newer? q {passage} {labels}")
+    assert usual.identity.keys() == pairs.identity.keys() == more.identity.keys() - {"single_template"}
+    assert (
+        more.unlike(pairs.identity, Prompt("q", "a", "b")) is pairs.unlike(more.identity, Prompt("q", "a", "b")) is None
+    )
+    assert usual.unlike(more.identity, Prompt("q", "a")) == "another template"
+    assert usual.unlike(more.identity, Prompt("q", "a", "b", "c")) is None
+
+
+def test_once_told_to_stop_it_sends_nothing_and_hands_over_what_was_in_flight():
+    def ask():
+        STOP.set(stop)
+        return [at for part in judge.answer([Prompt("q", *pair) for pair in PAIRS]) for at in part]
+
+    stop = threading.Event()
+    with MockServer(script=lambda number, _: stop.set() if number == 3 else None) as server:
+        judge = duelrank.llm_judge(base_url=server.url, concurrency=1)
+        assert contextvars.copy_context().run(ask) == [0, 1, 2] and len(server.requests) == 3
 
 
 def test_control_tokens_and_long_passages_do_not_reach_the_server():

@@ -1,6 +1,7 @@
 """Causal chat models as judges: the reply is started with `Passage`, or not at all for yes or no."""
 
 import copy
+import inspect
 import re
 from collections.abc import Sequence
 from datetime import datetime
@@ -99,20 +100,26 @@ class ChatJudge(LocalJudge):
         logits = np.empty((len(encoded), len(self._labels.tokens)))
         cost = CPU_PASS_COST if self.device.type == "cpu" else ACCELERATOR_PASS_COST
         for shared, rows in group_by_prefix(encoded, cost) if self._can_share else [(0, list(range(len(encoded))))]:
-            cache = None
+            cache = transformers.DynamicCache(config=self._model.config) if shared else None
             if shared:
-                cache = self._model(input_ids=padded([encoded[rows[0]][:shared]], self.device)[0], use_cache=True)
-                cache = cache.past_key_values
-            logits[rows] = self._passes.run([encoded[row][shared:] for row in rows], partial(self._pass, cache), shared)
+                self._read([encoded[rows[0]][:shared]], cache)
+            logits[rows] = self._passes.run(
+                [encoded[row][shared:] for row in rows], partial(self._read_on, cache), shared
+            )
         return logits
 
-    def _pass(self, cache: Any, prompts: list[np.ndarray]) -> torch.Tensor:
-        """The logits after each prompt, which goes on from the cache."""
+    def _read_on(self, cache: Any, prompts: list[np.ndarray]) -> torch.Tensor:
         if cache is not None:
             cache = copy.deepcopy(cache)
             cache.batch_repeat_interleave(len(prompts))
+        return self._read(prompts, cache)
+
+    def _read(self, prompts: list[np.ndarray], cache: Any) -> torch.Tensor:
+        """The logits after each prompt, which goes on from the cache and is added to it."""
         tokens, lengths = padded(prompts, self.device)  # on the right, which needs no mask, since no token looks ahead
-        logits = self._model(input_ids=tokens, past_key_values=cache, use_cache=cache is not None).logits
+        # transformers renamed the argument within version 5.
+        name = "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
+        logits = self._model(input_ids=tokens, use_cache=cache is not None, **{name: cache}).logits
         return logits[torch.arange(len(prompts), device=self.device), lengths - 1]
 
     @cached_property

@@ -9,8 +9,9 @@ import torch
 from ...support.errors import InputError, JudgeError
 
 PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32}
-CPU_TOKENS_A_PASS = 1024  # more would push the activations out of the processor's cache
+CPU_TOKENS_A_PASS = 768  # more would push the activations out of the processor's cache
 ACCELERATOR_TOKENS_A_PASS = 32768
+CACHED_A_TOKEN = 4  # a pass may hold so many tokens of a prefix for each that it may read
 
 
 class Passes:
@@ -26,7 +27,8 @@ class Passes:
         order = np.argsort([-len(tokens) for tokens in prompts], kind="stable")
         results, done = [], 0
         while done < len(order):
-            width = cached + len(prompts[order[done]])
+            longest = len(prompts[order[done]])
+            width = max(longest, (cached + longest) // CACHED_A_TOKEN)
             rows = order[done : done + max(1, self.tokens // width)]
             try:
                 results.append(forward([prompts[row] for row in rows]))

@@ -1,5 +1,6 @@
 """A judge behind an OpenAI-compatible server."""
 
+import contextvars
 import math
 import re
 import threading
@@ -19,6 +20,7 @@ from .judge import Answer, Unanswered
 from .listing import look_up, may_be_same
 from .prompts import Prompt, PromptFormat, defuser, repeats
 from .replies import Garbled, Reply, read_reply
+from .stopping import stop_signal
 
 # The server's tokenizer is unknown. The first is typical of English; the second is safe for most scripts too.
 CHARACTERS_A_TOKEN, BYTES_A_TOKEN = 4, 3
@@ -31,6 +33,10 @@ _ABOUT_THE_TEXT = re.compile(r"content.?(?:filter|policy|management)|moderation|
 _defuse = defuser([r"<[|\uff5c][^<>\s]{1,40}>", r"</?(?:s|think|bos|eos|pad|\w+_of_turn)>", r"\[/?INST\]"])
 
 Outcome = Answer | Unanswered
+
+
+class _Stopped(Exception):
+    """The run that asked wants no more requests sent."""
 
 
 class ServerJudge(CuttingJudge):
@@ -87,7 +93,10 @@ class ServerJudge(CuttingJudge):
             with self._searching:
                 if self._fields is not None:
                     break
-                outcome = self._ask_first(prompts[done])
+                try:
+                    outcome = self._ask_first(prompts[done])
+                except _Stopped:
+                    return
             yield {done: outcome}
             done += 1
         yield from _in_threads(
@@ -181,6 +190,8 @@ class ServerJudge(CuttingJudge):
     def _complete(self, prompt: Prompt, fields: Fields) -> Reply:
         (content,) = self.show([prompt])
         with self._slots:
+            if stop_signal().is_set():
+                raise _Stopped
             raw = self._connection.complete(self.model, content, fields)
         self._works = True
         return read_reply(raw, len(prompt.passages))
@@ -213,6 +224,8 @@ def _in_threads(ask: Callable[[int], Outcome], positions: range, threads: int) -
                 if position is None:
                     break
                 replies.put({position: ask(position)})
+        except _Stopped:
+            replies.put(None)
         except Exception as error:
             stop.set()
             replies.put(error)
@@ -222,7 +235,8 @@ def _in_threads(ask: Callable[[int], Outcome], positions: range, threads: int) -
     workers, failure = min(threads, len(positions)), None
     try:
         for _ in range(workers):
-            threading.Thread(target=work, daemon=True).start()  # daemons, so that Ctrl-C need not wait for them
+            # Daemons, so that Ctrl-C need not wait for them. The context carries the run's signal to stop.
+            threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
         while workers:  # even after a failure, since the requests under way are paid for
             arrived = {}  # all that is queued goes out together, since the store syncs its disk once for each yield
             for reply in [replies.get() for _ in range(max(1, replies.qsize()))]:
