@@ -1,4 +1,4 @@
-"""One `rank` call, NDCG of a run, and the command line from a cold start."""
+"""One `rank` call, reranking texts, NDCG of a run, and the command line from a cold start."""
 
 import contextlib
 import io
@@ -20,6 +20,7 @@ import pandas as pd
 import duelrank
 from duelrank.cli.main import run as cli
 from duelrank.corpora.judgements import write_judgements
+from duelrank.corpora.lists import CandidateList
 from duelrank.oracles.judges.presets import PRESETS
 from duelrank.sim.calibration.samples import synthetic_sample
 from duelrank.sim.collection import Collection
@@ -60,6 +61,24 @@ def single_lists() -> Iterator[dict[str, Any]]:
     calls = duelrank.rank(matrix.item, n=100, algorithm="mohajer").calls
     (seconds,) = best_times(lambda: duelrank.rank(matrix.item, n=100, algorithm="mohajer"), repeats=20)
     yield row("rank, Python function, mohajer: call", seconds / calls)
+
+
+def reranking(queries: int) -> Iterator[dict[str, Any]]:
+    """With a judge that takes no time, so that all of it is ours."""
+
+    def judge(query: str, first: str, second: str) -> float:
+        return (len(first) - len(second)) / 100
+
+    judge.identity = "length"  # pyright: ignore[reportFunctionMemberAccess]
+    texts = [f"{number} {'word ' * size}" for number, size in enumerate(np.random.default_rng(0).integers(40, 99, 100))]
+    lists = [CandidateList(str(q), f"query {q}", list(map(str, range(100))), texts, None) for q in range(queries)]
+    duelrank.rerank_lists(lists[:1], judge, budget=100)
+    with tempfile.TemporaryDirectory() as folder:
+        for kept, store in (("no store", None), ("a store", Path(folder, "store.sqlite"))):
+            seconds = duelrank.rerank_lists(lists, judge, budget=100, store=store).seconds
+            yield row(f"rerank_lists, {queries:,} queries x 100 calls, {kept}", seconds)
+            once = [partial(duelrank.rerank, f"new {q}", texts, judge, budget=100, store=store) for q in range(5)]
+            yield row(f"rerank, one query, {kept}: call", min(best_times(*once, repeats=1)) / 100)
 
 
 def metrics(queries: int) -> dict[str, Any]:
@@ -138,6 +157,7 @@ def memory(trials: int) -> dict[str, Any]:
 
 def run(quick: bool) -> Iterator[dict[str, Any]]:
     yield from single_lists()
+    yield from reranking(200 if quick else 7000)
     yield metrics(200 if quick else 7000)
     yield from command_line(quick)
     yield from every_command()

@@ -16,6 +16,7 @@ import duelrank
 from duelrank.algorithms.registry import PAIRWISE
 from duelrank.oracles.llm import clock, sharing
 from duelrank.oracles.llm.replay import load_judgements
+from duelrank.oracles.llm.stopping import stop_signal
 
 EVERY_PAIR = {"algorithm": "all-pairs", "oracle": "one-way"}
 PASSAGES = make_lists(1)[0].passages
@@ -138,6 +139,15 @@ def test_an_awaited_rerank_asks_a_round_at_once_on_the_callers_loop():
         return await asyncio.wait_for(duelrank.arerank("q", PASSAGES[:5], judge, **EVERY_PAIR), PATIENCE)
 
     assert asyncio.run(main()).calls == 10
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_call_that_is_made_but_stopped_before_it_starts_leaves_no_warning():
+    def judge(*prompt):
+        stop_signal().set()
+        return look_up_later(*prompt)
+
+    assert duelrank.rerank("q", PASSAGES, judge).calls == 0
 
 
 def test_a_failing_async_call_loses_none_of_the_others():

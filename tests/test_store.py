@@ -149,8 +149,8 @@ def test_a_function_quicker_than_the_disk_is_saved_in_groups_and_a_failure_loses
     assert groups == [1, 1, 4, 4, 3]
 
 
-@pytest.mark.parametrize("seconds, waits", [(0.001, [False] * 6), (1, [True] * 6)])
-def test_only_quick_answers_skip_the_wait_for_the_disk_and_every_run_ends_with_one(monkeypatch, seconds, waits):
+@pytest.mark.parametrize("seconds, shared, waits", [(0.001, False, False), (0.001, True, True), (1, False, True)])
+def test_only_a_quick_judge_alone_skips_the_wait_for_the_disk_and_ends_with_one(monkeypatch, seconds, shared, waits):
     def judge(query, first, second):
         clock[0] += seconds
         return 1.0
@@ -163,11 +163,13 @@ def test_only_quick_answers_skip_the_wait_for_the_disk_and_every_run_ends_with_o
         return all_new
 
     judge.identity, clock, synced, real_put = "timed", [0], [], Store.put
+    if shared:
+        shutil.copy("store-1.sqlite", "s.sqlite")
     monkeypatch.setattr(Store, "put", put)
     monkeypatch.setattr(function, "SPARE_SECONDS", 1000)
     monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock[0], time=lambda: 1.0))
     duelrank.rerank("q", ["a", "b", "c"], judge, **EVERY_PAIR, store="s.sqlite")
-    assert synced[:6] == waits and synced[-1]
+    assert synced[:6] == [waits] * 6 and synced[-1]
 
 
 def test_the_first_answer_stands_but_a_failure_gives_way():

@@ -17,7 +17,8 @@ POLL_SECONDS = 0.05  # for a stop from another thread
 
 class Clock:
     def __init__(self, deadline: Any = None) -> None:
-        if deadline is not None and (isinstance(deadline, bool) or not (isinstance(deadline, Real) and deadline >= 0)):
+        is_number = isinstance(deadline, Real) and not isinstance(deadline, bool)
+        if deadline is not None and not (is_number and float(deadline) >= 0):
             raise InputError(f"deadline must be a number of seconds from now, at least 0, not {deadline!r:.40}")
         self.stop = threading.Event()
         self.cut_short = False

@@ -3,6 +3,7 @@
 import inspect
 import math
 import time
+import weakref
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
@@ -92,6 +93,8 @@ class OwnJudge(TextJudge):
             yield held
         if pending is not None:
             awaited = [partial(self._await, calls.popleft(), pending), *(partial(self._await, each) for each in calls)]
+            if inspect.iscoroutine(pending):  # or Python would warn of one that a stop kept from starting
+                weakref.finalize(awaited[0], pending.close)
             for arrived in as_they_come(awaited):
                 yield {position: outcome for each in arrived for position, outcome in each.items()}
 
@@ -148,7 +151,8 @@ def _outcome(reply: Any, prompt: Prompt) -> Answer | Unanswered:
     if isinstance(reply, Unanswered):
         return reply
     is_set = len(prompt.passages) > 2 and isinstance(reply, list | tuple | np.ndarray) and np.ndim(reply) == 1
-    for score in reply if is_set else [reply]:
+    scores: Any = reply if is_set else [reply]
+    for score in scores:
         if score is None or (isinstance(score, Real) and math.isnan(score)):
             return Unanswered(f"the judge returned {'None' if score is None else 'NaN'}")
     return Answer(tuple(as_scores(reply, tuple(repr(text[:30]) for text in prompt.passages))), tokens=0)

@@ -53,7 +53,7 @@ def name_cells(names: Names) -> tuple[str, ...]:
     return (*names, "") if len(names) == 3 else (names[0], "", "", json.dumps(names[1:], ensure_ascii=False))
 
 
-def cells_of(rows: Iterable[tuple[Names, Judgement]]) -> list[Sequence[Any]]:
+def cells_of(rows: Iterable[tuple[Names, Judgement]]) -> list[Any]:
     """The cells of each of COLUMNS, in little memory."""
     cells = [(*name_cells(names), each.margin, each.time, each.scores, each.unanswered) for names, each in rows]
     columns = zip(COLUMNS, zip(*cells, strict=True), strict=False)

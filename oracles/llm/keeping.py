@@ -62,6 +62,7 @@ class InStore:
         """Call it first, and again if the judge's identity changes."""
         self._reused.clear()
         self._number = self._store.register(judge.identity, judge.has_margins)
+        self._is_alone = self._store.judges().keys() <= {self._number}
         self._reuse = Reuse(judge, self._number, self._store)
         self._reuse.look_ahead(self._lists)
 
@@ -89,8 +90,13 @@ class InStore:
         return stored
 
     def keep(self, judgements: Mapping[Key, Judgement], quick: bool) -> Mapping[Key, Judgement]:
-        """Return what the store now holds for these prompts, where the first answer stands."""
-        all_new = self._store.put(self._number, {**self._reused, **judgements}, self._names, sync=not quick)
+        """Return what the store now holds for these prompts, where the first answer stands.
+
+        A commit that skips the wait for the disk puts the whole file at risk if the machine crashes. So it is only for
+        `quick` answers, in a store that holds no other judge's.
+        """
+        sync = not (quick and self._is_alone)
+        all_new = self._store.put(self._number, {**self._reused, **judgements}, self._names, sync)
         self._reused.clear()
         self._names.clear()
         return judgements if all_new else self._store.get(self._number, judgements)
