@@ -22,7 +22,7 @@ import duelrank
 from duelrank.cli.main import run
 from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.judgements import read_judgements, read_prompts
-from duelrank.oracles.llm import function, scheduler
+from duelrank.oracles.llm import function
 from duelrank.oracles.llm.judge import Answer, Unanswered
 from duelrank.oracles.llm.judgement import Judgement, as_judgement, digest
 from duelrank.oracles.llm.prompts import Prompt
@@ -147,29 +147,6 @@ def test_a_function_quicker_than_the_disk_is_saved_in_groups_and_a_failure_loses
             groups.append(len(answers))
             clock[0] += 4
     assert groups == [1, 1, 4, 4, 3]
-
-
-@pytest.mark.parametrize("seconds, shared, waits", [(0.001, False, False), (0.001, True, True), (1, False, True)])
-def test_only_a_quick_judge_alone_skips_the_wait_for_the_disk_and_ends_with_one(monkeypatch, seconds, shared, waits):
-    def judge(query, first, second):
-        clock[0] += seconds
-        return 1.0
-
-    def put(store, *arguments, **options):
-        before = Path("s.sqlite").read_bytes()
-        all_new = real_put(store, *arguments, **options)
-        if Path("s.sqlite").read_bytes() != before:
-            synced.append(store._db.execute("PRAGMA synchronous").fetchone() == (2,))
-        return all_new
-
-    judge.identity, clock, synced, real_put = "timed", [0], [], Store.put
-    if shared:
-        shutil.copy("store-1.sqlite", "s.sqlite")
-    monkeypatch.setattr(Store, "put", put)
-    monkeypatch.setattr(function, "SPARE_SECONDS", 1000)
-    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock[0], time=lambda: 1.0))
-    duelrank.rerank("q", ["a", "b", "c"], judge, **EVERY_PAIR, store="s.sqlite")
-    assert synced[:6] == [waits] * 6 and synced[-1]
 
 
 def test_the_first_answer_stands_but_a_failure_gives_way():

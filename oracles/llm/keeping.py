@@ -34,7 +34,7 @@ class InMemory:
     def answered_since(self, keys: Sequence[Any]) -> dict[Any, Judgement]:
         return {}
 
-    def keep(self, judgements: dict[Any, Judgement], quick: bool) -> dict[Any, Judgement]:
+    def keep(self, judgements: dict[Any, Judgement]) -> dict[Any, Judgement]:
         for key, judgement in judgements.items():
             self._known.setdefault(key[0][0], {})[key] = judgement
         return judgements
@@ -62,7 +62,6 @@ class InStore:
         """Call it first, and again if the judge's identity changes."""
         self._reused.clear()
         self._number = self._store.register(judge.identity, judge.has_margins)
-        self._is_alone = self._store.judges().keys() <= {self._number}
         self._reuse = Reuse(judge, self._number, self._store)
         self._reuse.look_ahead(self._lists)
 
@@ -76,7 +75,7 @@ class InStore:
         reused = self._reuse.find({key: request.prompt for key, request in asked if key not in stored})
         self._reused |= reused
         if len(self._names) > NAMES_HELD:
-            self.keep({}, quick=False)
+            self.keep({})
         return stored | reused
 
     def claim(self, keys: Iterable[Key], limit: int) -> AbstractContextManager[list[Key]]:
@@ -89,14 +88,9 @@ class InStore:
             self._reuse.explain()
         return stored
 
-    def keep(self, judgements: Mapping[Key, Judgement], quick: bool) -> Mapping[Key, Judgement]:
-        """Return what the store now holds for these prompts, where the first answer stands.
-
-        A commit that skips the wait for the disk puts the whole file at risk if the machine crashes. So it is only for
-        `quick` answers, in a store that holds no other judge's.
-        """
-        sync = not (quick and self._is_alone)
-        all_new = self._store.put(self._number, {**self._reused, **judgements}, self._names, sync)
+    def keep(self, judgements: Mapping[Key, Judgement]) -> Mapping[Key, Judgement]:
+        """Return what the store now holds for these prompts, where the first answer stands."""
+        all_new = self._store.put(self._number, {**self._reused, **judgements}, self._names)
         self._reused.clear()
         self._names.clear()
         return judgements if all_new else self._store.get(self._number, judgements)
@@ -105,4 +99,4 @@ class InStore:
         pass
 
     def close(self) -> None:
-        self.keep({}, quick=False)
+        self.keep({})

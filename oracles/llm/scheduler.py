@@ -15,7 +15,6 @@ from .stopping import STOP
 from .unanswered import Tally
 
 POLL_SECONDS = 0.02
-QUICK_SECONDS = 0.05  # answers that come sooner than this are not held up by a wait for the disk
 
 
 class VerdictsOnly(Exception):
@@ -82,11 +81,9 @@ class Scheduler:
 
     def _pay(self, keys: list[Any]) -> None:
         prompts = [self._wanted[key][0][0].missing[key] for key in keys]
-        quick, asked = True, time.monotonic()
         for replies in self._answer(prompts):
-            quick, now = quick and time.monotonic() - asked < QUICK_SECONDS, time.time()
-            changed = self._judge_changed()
-            kept = self._kept.keep({keys[at]: as_judgement(reply, now) for at, reply in replies.items()}, quick)
+            now, changed = time.time(), self._judge_changed()
+            kept = self._kept.keep({keys[at]: as_judgement(reply, now) for at, reply in replies.items()})
             self.paid += len(replies)
             if changed:
                 raise VerdictsOnly
@@ -94,7 +91,6 @@ class Scheduler:
             self._tally.check_so_far()
             if self._stop.is_set() and isinstance(self._kept, InMemory):  # late answers would go nowhere
                 break
-            asked = time.monotonic()
 
     def _judge_changed(self) -> bool:
         """If so, every query must start again."""

@@ -45,7 +45,6 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str], reading: bool = False) -> None:
         self.path = Path(path).expanduser().resolve()
-        self._opened, self._unsynced = time.time(), False
         with self._reporting(), ExitStack() as on_failure:
             if not reading:
                 self._use_rollback_journal()
@@ -101,13 +100,8 @@ class Store:
         judge: int,
         judgements: Mapping[Key, Judgement],
         names: Iterable[tuple[Names, bytes]] = (),
-        sync: bool = True,
     ) -> bool:
-        """Commit judgements, and the ids that prompts go by. False if any was answered before: that answer stands.
-
-        Without `sync` the commit outlives this process, however it ends, but it is safe from a crash of the whole
-        machine only after the next one with `sync`.
-        """
+        """Commit judgements, and the ids that prompts go by. False if any was answered before: that answer stands."""
         add = """INSERT INTO judgements VALUES (?, ?, ?, ?, ?, max(?, ?), ?, ?) ON CONFLICT (judge, prompt, replicate)
             DO UPDATE SET (margin, tokens, time, scores, unanswered)
             = (excluded.margin, excluded.tokens, excluded.time, excluded.scores, excluded.unanswered)
@@ -117,13 +111,7 @@ class Store:
             (judge, *key, *each[:3], self._opened if each.unanswered else 0, *each[3:])
             for key, each in judgements.items()
         ]
-        if sync == self._unsynced:
-            with self._reporting():
-                self._db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'OFF'}")
         with self._transaction():
-            if sync and self._unsynced:  # a commit that changes nothing syncs nothing
-                upgrade(self._db, FORMAT_VERSION)
-            self._unsynced = not sync
             added = self._db.executemany(add, rows).rowcount
             self._db.executemany(
                 "INSERT OR IGNORE INTO names VALUES (?, ?, ?, ?, ?, ?)",
