@@ -114,7 +114,7 @@ def test_the_one_file_holds_all_that_a_killed_process_committed():
         from duelrank.oracles.llm.store import Store
         store = Store("s.sqlite")
         for number in range(20):
-            store.put(store.register({}, True), {(b"prompt", number): Judgement(1, 1, 1)}, sync=False)
+            store.put(store.register({}, True), {(b"prompt", number): Judgement(1, 1, 1)})
         os.kill(os.getpid(), signal.SIGKILL)"""
     assert subprocess.run([sys.executable, "-P", "-c", script], timeout=120).returncode == -signal.SIGKILL
     assert sql(shutil.copy("s.sqlite", "copy.sqlite"), "SELECT count(*) FROM judgements") == [(20,)]

@@ -45,6 +45,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str], reading: bool = False) -> None:
         self.path = Path(path).expanduser().resolve()
+        self._opened = time.time()
         with self._reporting(), ExitStack() as on_failure:
             if not reading:
                 self._use_rollback_journal()
