@@ -19,7 +19,7 @@ from ..sim.worlds import World
 from ..support.errors import InputError
 from ..support.specs import known
 from .plans import resolve_algorithm, resolve_plan
-from .settings import covered, resolve_judge, resolve_world
+from .settings import covered, own_run, resolve_judge, resolve_world
 
 _TRIALS = 1_000_000
 # In tokens: from enough to show 100 passages once, to about the paper's 500 pairs.
@@ -89,6 +89,16 @@ def check_answerable(settings: Iterable[Setting]) -> None:
         if not Runner(each, each.judge, 2).oracle.judge.any_size:
             spec = each.algorithm.spec
             raise InputError(f"{spec} shows one candidate or several at a time, but this judge answers only pairs")
+
+
+def files_by_run(files: dict[str, list[Any]], judges: Iterable[Any], dashes: str = "") -> list[dict[str, Any]]:
+    """The arguments of `load_world` for each run. Qrels with no run go with a shipped recording's own candidates."""
+    runs = files.get("run", [judge for judge in judges if own_run(judge)] * ("qrels" in files))
+    for name, own in ({"qrels": []} | files).items():
+        if (own or runs) and not (runs and len(own) in (1, len(runs))):
+            run, other = f"{dashes}run", dashes + (name.replace("_", "-") if dashes else name)
+            raise InputError(f"give {run} together with {other}: one {other} for each run, or one for all")
+    return [{name: own[at % len(own)] for name, own in files.items()} | {"run": run} for at, run in enumerate(runs)]
 
 
 def default_oracles(algorithm: Any) -> tuple[str, ...]:

@@ -78,22 +78,13 @@ def keywords(flags: Mapping[str, Any], depth: int | None = None) -> dict[str, An
 
     Texts are read for each query's first `depth` candidates.
     """
-    from ..corpora.shipped import own_run
+    from ..api.simulating import as_list, files_by_run
     from ..sim.collection import load_world
 
     given = {name: value for name, value in flags.items() if value is not None}
     given |= {name: split_specs(given[name]) for name in ("algorithms", "oracles") if name in given}
-    files = {name: given.pop(name) for name in ("run", "qrels", "corpus", "queries_file") if name in given}
-    files = {name: own if isinstance(own, list) else [own] for name, own in files.items()}
+    files = {name: as_list(given.pop(name)) for name in ("run", "qrels", "corpus", "queries_file") if name in given}
     if files and "world" in given:
         raise InputError("give either --world or --run with --qrels, not both")
-    runs = files.pop("run", [own_run(given["judge"])] if "qrels" in files and own_run(given["judge"]) else [])
-    if len(runs) != len(files.get("qrels", [])):
-        raise InputError("give --run together with --qrels, one --qrels for each --run")
-    if name := next((name for name, own in files.items() if not runs or len(own) not in (1, len(runs))), None):
-        raise InputError(f"give --{name.replace('_', '-')} with --run: once, or once for each")
-    worlds = [
-        load_world(run, **{name: own[at % len(own)] for name, own in files.items()}, depth=depth)
-        for at, run in enumerate(runs)
-    ]
+    worlds = [load_world(**own, depth=depth) for own in files_by_run(files, [given["judge"]], "--")]
     return given | ({"world": worlds if worlds[1:] else worlds[0]} if worlds else {})

@@ -11,23 +11,26 @@ from matplotlib.lines import Line2D
 from ..sim.report import budget_label, unit_of
 from .style import Settings, Tables, colour, headline, literal, wrapped_figure
 
-_LOOKS: dict[str, dict[str, Any]] = {
-    "real": {"marker": "o", "markersize": 3, "linewidth": 1.8},
-    "twin": {"color": "#111111", "linestyle": "--", "linewidth": 1.5},
-    "wrong judge": {"color": "#8a8a8a", "linestyle": ":", "linewidth": 1.5},
-}
 _LABELS = ("real judge", "fitted twin", "wrong judge")
+
+
+def _looks(own_colour: str) -> dict[str, dict[str, Any]]:
+    return {
+        "real": {"color": own_colour, "marker": "o", "markersize": 3, "linewidth": 1.8},
+        "twin": {"color": "#111111", "linestyle": "--", "linewidth": 1.5},
+        "wrong judge": {"color": "#8a8a8a", "linestyle": ":", "linewidth": 1.5},
+    }
 
 
 def _panel(ax: Axes, rows: pd.DataFrame) -> None:
     algorithm, oracle, queries = rows[["algorithm", "oracle", "queries"]].iloc[0]
     ax.axhline(0, color="#8a8a8a", linewidth=0.8)
-    for source, look in _LOOKS.items():
+    for source, look in _looks(colour(algorithm)).items():
         own = rows.loc[rows["source"] == source]
         budgets = own["budget"].to_numpy(float, copy=True)
         if np.isinf(budgets[-1]):  # run to completion: one step past the last budget
             budgets[-1] = budgets[-2] + budgets[0] if len(budgets) > 1 else own[unit_of(own)].iloc[-1]
-        (line,) = ax.plot(budgets, 100 * own["gain"], **{"color": colour(algorithm)} | look)
+        (line,) = ax.plot(budgets, 100 * own["gain"], **look)
         if source != "wrong judge":
             band = 100 * own["gain_low"], 100 * own["gain_high"]
             ax.fill_between(
@@ -46,7 +49,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
         _panel(ax, rows)
         ax.set_xlabel(budget_label(rows))
     figure.supylabel(f"Gain (NDCG@{settings['k']} points)", fontsize="medium")
-    handles = [Line2D([], [], **{"color": "#555555"} | look) for look in _LOOKS.values()]
+    handles = [Line2D([], [], **look) for look in _looks("#555555").values()]
     figure.legend(handles, _LABELS, loc="outside lower center", ncols=3, title="Bands: 95% intervals over queries")
     errors = tables["errors"]
     twin, no_gain, wrong = 100 * errors.loc[errors["algorithm"] == "all", "rms"]

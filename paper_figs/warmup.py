@@ -137,7 +137,9 @@ def _phases(phases: pd.DataFrame) -> Figure:
             if cell.winner != "first-stage":
                 text = f"{100 * cell.gain:.1f}" + "b" * (cell.oracle == "bidirectional")
                 ax.text(x, y, text, ha="center", va="center", fontsize=8, color="black")
-        ax.set_xticks(range(len(budgets)), [f"{budget:,.0f}" for budget in budgets])
+        ax.set_xticks(
+            range(len(budgets)), [f"{budget:,.0f}" for budget in budgets], rotation=45 * (max(budgets) >= 1e5)
+        )
         ax.set_yticks(range(len(noises)), [f"{noise:g}" for noise in noises])
         ax.set(xlim=(-0.5, len(budgets) - 0.5), ylim=(-0.5, len(noises) - 0.5), ylabel="Judge noise\n(1 = as given)")
         ax.set_title(f"{field} ({cells[0].trials:,} trials)")

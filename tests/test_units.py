@@ -154,7 +154,7 @@ def test_a_judge_of_pairs_refuses_them_before_any_trial(start, monkeypatch):
         ("simulate --unit words", "calls, tokens"),
         ("advise --unit words", "calls, tokens"),
         ("study pac-m --unit words", "calls, tokens"),
-        ("simulate --corpus c.tsv", "--corpus with --run"),
+        ("simulate --corpus c.tsv", "--run together with --corpus"),
     ],
 )
 def test_bad_flags_name_their_cause(command, message, capsys):

@@ -94,7 +94,7 @@ def test_intervals_cover_in_the_simulator():
 
 def test_on_a_collection_more_trials_do_not_shrink_the_interval():
     world = planted_world([[rank] for rank in range(0, 30, 3)], n=30)
-    tables = [run_scan(30, 1, trials, world=world, judge="perfect")[1].threshold_table() for trials in (10, 10_000)]
+    tables = [run_scan(30, 1, trials, world=world, judge="perfect")[1].threshold_table({}) for trials in (10, 10_000)]
     few, many = (rows_where(table, threshold="half_gain")[["budget", "low", "high"]].to_numpy()[0] for table in tables)
     assert few.tolist() == many.tolist()
     assert few[1] < few[2]

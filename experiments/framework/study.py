@@ -1,6 +1,6 @@
 """What a study is made of: its declaration, the user's case that it runs on, and its result."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ...api.settings import make_setting
+from ...api.simulating import as_list
 from ...oracles.judges.judge import Judge
 from ...outputs.folder import Output
 from ...sim.curve import Curve
@@ -33,7 +34,7 @@ class Several(Option):
     def parse(self, name: str, value: object) -> tuple[Any, ...]:
         if isinstance(value, str):
             value = value.replace(",", " ").split()
-        values = list(value) if isinstance(value, Iterable) else [value]
+        values = as_list(value)
         if not 0 < len(values) <= _MOST_VALUES:
             raise InputError(f"{name} takes from 1 to {_MOST_VALUES} values")
         one = Option(self.default[0], self.low, self.high, self.choices)

@@ -60,9 +60,9 @@ def trace_table(traces: list[Trace]) -> pd.DataFrame:
     """One row for each call. Candidates are numbered from 0 in first-stage order; -1 is not of a pair."""
     tables = []
     for number, found in enumerate(traces):
-        calls, relevance = found.calls.copy(), pd.Series(found.relevance)
+        calls, relevance = found.calls.copy(), np.append(found.relevance, np.nan)
         for side in ("first", "second"):
-            calls[f"{side}_relevance"] = calls[side].map(relevance)
+            calls[f"{side}_relevance"] = relevance[calls[side].to_numpy(int)]
         for name in ("shown", "scores"):
             calls[name] = [" ".join(map(str, values)) for values in calls.pop(name)]
         calls.insert(0, "call", np.arange(1, len(calls) + 1))

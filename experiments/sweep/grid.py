@@ -12,7 +12,7 @@ from typing import Any
 
 from ...algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
 from ...api.settings import covered, make_setting, own_run, resolve_judge, resolve_world
-from ...api.simulating import as_list, budgets_in, check_answerable, default_oracles, default_trials
+from ...api.simulating import as_list, budgets_in, check_answerable, default_oracles, default_trials, files_by_run
 from ...corpora.opening import open_text
 from ...oracles.ledger import UNITS
 from ...sim.answers import Answers
@@ -115,7 +115,7 @@ def _cross(source: Mapping[str, Any], folder: Path) -> Grid:
         labels |= {"as_published": chosen["as_published"], "unit": setting.unit}
         judges.setdefault(labels["judge"], judge)
         distinct.setdefault((*labels.values(), setting.trials), (setting, labels))
-    declared = axes | {kind: [_label(value, axes[kind]) for value in axes[kind]] for kind in _SPECS}
+    declared: dict[str, Any] = axes | {kind: [_label(value, axes[kind]) for value in axes[kind]] for kind in _SPECS}
     settings, labels = map(list, zip(*distinct.values(), strict=True))
     check_answerable(settings)
     for name in {"n", "trials"} - {*given}:
@@ -161,7 +161,7 @@ def _values(name: str, value: Any) -> list[Any]:
     if name in _SPECS and any(isinstance(value, int | float | list) for value in values):
         raise InputError(f"each {name} must be a spec in quotes, such as 'name:key=value'")
     if name == "unit":
-        return [known(name, value, UNITS) for value in values]
+        return [known(name, str(value), UNITS) for value in values]
     if name == "as_published":
         return [Option(False).parse(name, value) for value in values]
     if name in ("n", "k", "cutoff", "seed", "trials"):
@@ -192,16 +192,10 @@ def _of_one_type(values: list[Any]) -> list[Any]:
 def _collections(given: Mapping[str, Any], judges: list[Any], folder: Path) -> dict[str, dict[str, Any]]:
     """The arguments of `load_world`, by each run's name."""
     files = {key: list(map(str, _values(key, given[key]))) for key in ("run", *_WORLD_FILES) if key in given}
-    runs = files.pop("run", [judge for judge in judges if own_run(judge)] * ("qrels" in files))
-    if bool(runs) != ("qrels" in files) or len(set(runs)) < len(runs):
-        raise InputError("give each run once, and either one qrels or one for each run")
-    if key := next((key for key, own in files.items() if not runs or len(own) not in (1, len(runs))), None):
-        raise InputError(f"give runs, and either one {key} or one for each run")
-    return {
-        run: {"run": own_run(run) or _near(run, folder)}
-        | {key: _near(own[at % len(own)], folder) for key, own in files.items()}
-        for at, run in enumerate(runs)
-    }
+    if len(set(runs := files.get("run", []))) < len(runs):
+        raise InputError("give each run once")
+    found = files_by_run(files, judges)
+    return {own["run"]: {key: own_run(name) or _near(name, folder) for key, name in own.items()} for own in found}
 
 
 def _near(name: str, folder: Path) -> Path:

@@ -182,7 +182,7 @@ def _significance(tables: Tables, case: Case) -> list[str]:
 def _latency(tables: Tables, case: Case) -> list[str]:
     found, size, seconds = tables["latency"], case.options["batch_size"], case.options["seconds_per_call"]
     ends = rows_where(found, as_published=True, oracle="randomized", budget=found["budget"].max())
-    times = ends[["algorithm", "calls_over_batch_size", "rounds", "batches", "seconds", "seconds_unbatched"]]
+    times = ends.filter(["algorithm", "calls_over_batch_size", "rounds", "batches", "seconds", "seconds_unbatched"])
     lines = ([algorithm, *(f"{value:,.1f}" for value in values)] for algorithm, *values in records(times))
     leaders = (
         [

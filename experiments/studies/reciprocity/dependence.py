@@ -24,7 +24,7 @@ def dependence_tables(case: Case) -> Tables:
 
 def _top_k(case: Case) -> pd.DataFrame:
     """Differences in NDCG for each judge, and how far each moves from its value under independent calls."""
-    budgets, differences = equal_budgets(case), {}
+    budgets, differences, weights = equal_budgets(case), {}, None
     for name, subject in served(case).items():
         arms = [(ALGORITHM, "randomized", subject.judge), (ALGORITHM, "randomized", unbiased(subject.judge))]
         arms += [(ALGORITHM, "bidirectional", subject.judge), (REPEATED, "randomized", subject.judge)]

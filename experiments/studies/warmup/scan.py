@@ -1,4 +1,4 @@
-"""The five thresholds of each algorithm at one point of the grid, to the single call or token."""
+"""The five thresholds of each algorithm at one point of the grid, to the single call, or a tenth of its tokens."""
 
 import math
 from collections.abc import Sequence
@@ -104,16 +104,16 @@ def scan(case: Case, rankers: Sequence[Setting], sorts: Sequence[Setting], margi
         gains = np.concatenate([gains, fresh], axis=2)[:, :, order]
         curves = [with_resamples(own, weights, model.seed) for own in gains]
         thresholds = find_thresholds(budgets, curves[: len(rankers)], curves[len(rankers) :], margin)
-        wanted = _unresolved(budgets, thresholds, max(_MOST_CELLS // model.groups, 100))
+        wanted = _unresolved(budgets, thresholds, max(_MOST_CELLS // model.groups, 100), max(case.pair_cost // 10, 1))
         if not len(wanted):
             return Scan(settings, budgets, gains, weights, first_stage, thresholds)
 
 
-def _unresolved(budgets: np.ndarray, thresholds: np.ndarray, room: int) -> np.ndarray:
+def _unresolved(budgets: np.ndarray, thresholds: np.ndarray, room: int, finest: int) -> np.ndarray:
     """Budgets not yet run between each threshold and the budget before it."""
-    ends = np.flatnonzero(np.isin(budgets[1:], thresholds) & (np.diff(budgets) > 1))
+    ends = np.flatnonzero(np.isin(budgets[1:], thresholds) & (np.diff(budgets) > finest))
     share = max(room // max(len(ends), 1), 2)
-    steps = [range(budgets[at] + 1, budgets[at + 1]) for at in ends]
+    steps = [range(budgets[at] + finest, budgets[at + 1], finest) for at in ends]
     return np.array([budget for step in steps for budget in step[:: -(-len(step) // share)]], np.int64)
 
 
