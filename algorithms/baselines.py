@@ -65,7 +65,7 @@ def all_pairs(duel: Duel) -> None:
         count_up(earlier[count : count + late], 0)
         later[count : count + late] = late
         count += late
-        if count >= _PART or late + 1 == duel.n:
+        if count >= (_PART if duel.batches else duel.n) or late + 1 == duel.n:
             for i, verdict in enumerate(duel.extend_round(earlier[:count], later)):
                 upset = (1 - verdict) / 2 if duel.quirks.splits_ties else 1.0 * (verdict < 0)
                 wins[earlier[i]] -= upset

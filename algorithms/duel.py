@@ -47,6 +47,7 @@ class Duel(Struct):
     first_stage_scores: Floats  # empty if there are none
     hears_margins: bool  # answers have a size
     sets_order: bool  # a pair is shown in the order asked
+    batches: bool  # the judge gains from getting much of a round at once
     pair_calls: int  # that a question about a pair takes
     remembers: bool  # a prompt that is asked again is free, and gets the same reply
     quirks: Part[Quirks]

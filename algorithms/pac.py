@@ -35,16 +35,17 @@ def pac(duel: Duel, options: Pac) -> None:
 @inline
 def _play_anchors(duel: Duel, pool: int, anchors: int, step: int) -> Ints:
     """For each anchor in turn, whether each member of the pool beats it. An anchor is its own winner."""
-    wins, cells, asked = duel.ints(anchors * pool), duel.ints(anchors * pool), 0
-    members, opponents = duel.ints(anchors * pool), duel.ints(anchors * pool)
-    wins[:] = True
+    members, opponents, asked = duel.ints(anchors * pool), duel.ints(anchors * pool), 0
     for anchor in range(anchors):
         for member in range(pool):
-            if member != anchor * step:
-                members[asked], opponents[asked], cells[asked] = member, anchor * step, anchor * pool + member
-                asked += 1
+            members[asked], opponents[asked] = member, anchor * step
+            asked += member != anchor * step
+    wins, row = duel.ints(anchors * pool), duel.ints(duel.n)
+    wins[:] = True
+    for anchor in range(anchors):
+        row[anchor * step] = anchor * pool
     for question, won in enumerate(duel.beats_round(members[:asked], opponents)):
-        wins[cells[question]] = won
+        wins[row[opponents[question]] + members[question]] = won
     return wins
 
 
@@ -61,14 +62,13 @@ def _select(duel: Duel, pool: int, wins: Ints) -> Ints:
     united[:] = False
     for anchor in anchors:
         for member in range(pool if count < duel.k else 0):
-            if wins[anchor * pool + member] and not united[member]:
-                chosen[count], united[member], count = member, True, count + 1
+            joins = wins[anchor * pool + member] > united[member]
+            chosen[count], united[member], count = member, united[member] + joins, count + joins
     if duel.quirks.forgets_anchors:
         # It keeps the earliest winners, and none if there are too few.
         for member in range(pool):
             united[member] = not united[member] and count >= duel.k
         count = 0
     for member in range(pool):
-        if not united[member]:
-            chosen[count], count = member, count + 1
+        chosen[count], count = member, count + (not united[member])
     return chosen[: duel.k]

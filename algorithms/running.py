@@ -93,6 +93,7 @@ class Runner:
         """Swap in a judge that is as frozen or fresh as the last."""
         self._judge = judge.attach(self.oracle.judge, self._n, self.errors)
         self.oracle.judge.inlined &= self._may_inline
+        self.duel.batches = self.oracle.judge.batches
 
     def release_judge(self) -> None:
         self._judge = self.oracle.judge.held["model"] = None

@@ -1,22 +1,21 @@
-"""Simulated trials through `duelrank.simulate`, on one thread unless said.
+"""Simulated trials through `duelrank.simulate`, on one thread unless said."""
 
-YARDSTICK names a Python file whose `trials_per_second()` measures the floor: 100 draws and 232 dependent verdicts.
-"""
-
-import os
-import runpy
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import duelrank
-from duelrank.algorithms.registry import ALGORITHMS, PAIRWISE
+from duelrank.algorithms.duel import Duel
+from duelrank.algorithms.registry import ALGORITHMS, PAIRWISE, Algorithm, configure
 from duelrank.api.settings import make_setting
+from duelrank.native.kernels import kernel
+from duelrank.native.lists import count_up
 from duelrank.oracles.oracle import ORACLES
 from duelrank.plugins.declaring import find
 from duelrank.sim.trials import Worker
 
+from .floor import floor_seconds
 from .timing import best_times, row
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "mine.py"
@@ -41,19 +40,18 @@ class Clock:
         trials = max(1, int(trials * self.seconds / spent))
         return min(work(trials) for _ in range(3)) / trials
 
-    def question(self, algorithm: Any, oracle: str = "randomized", unit: str = "questions", **options: Any) -> float:
+    def call(self, algorithm: Any, oracle: str = "randomized", **options: Any) -> float:
         """Net of a `first-stage` trial."""
         worker, counts = Worker(make_setting(algorithm, oracle, **options)), []
         for trial in range(max(1, 10_000 // options.get("n", 100))):
             worker.run(trial, trial + 1)
-            counts.append(getattr(worker.runner.duel, unit))
+            counts.append(worker.runner.ledger.calls)
         net = self.trial(algorithm, oracle, **options) - self.trial("first-stage", oracle, **options)
         return net * len(counts) / sum(counts)
 
 
 def headline(clock: Clock) -> Iterator[dict[str, Any]]:
-    path = Path(os.environ.get("YARDSTICK", "../shared/bench/yardstick.py"))
-    floor = 1 / runpy.run_path(str(path))["trials_per_second"]() if path.is_file() else None
+    floor = floor_seconds()
     for case, seconds in {
         "first-stage trial": clock.trial("first-stage"),
         "mohajer trial, randomized": clock.trial("mohajer"),
@@ -65,40 +63,60 @@ def headline(clock: Clock) -> Iterator[dict[str, Any]]:
         "bayes trial, 100 margins": clock.trial("bayes", "margin", budgets=100),
         "bayes trial, 100 verdicts": clock.trial("bayes", "one-way", budgets=100),
     }.items():
-        yield row(case, seconds, "yardstick" if floor else "", floor, f"{1 / seconds:,.0f} a second")
+        yield row(case, seconds, "floor", floor, f"{1 / seconds:,.0f} a second")
     one, two = clock.trial("mohajer"), clock.trial("mohajer", threads=2)
     yield row("mohajer trial, two threads", two, "one thread", one, f"{one / two:.2f} times the rate")
 
 
-def questions(clock: Clock, judges: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+def calls(clock: Clock, judges: tuple[str, ...]) -> Iterator[dict[str, Any]]:
     for judge in judges:
         for oracle in ORACLES:
-            costs = {name: clock.question(name, oracle, judge=judge) for name in PAIRWISE if name != "first-stage"}
+            costs = {name: clock.call(name, oracle, judge=judge) for name in PAIRWISE if name != "first-stage"}
             note = ", ".join(
                 f"{name} {cost / costs['mohajer']:.2f}" for name, cost in costs.items() if name != "mohajer"
             )
-            yield row(f"mohajer question, {oracle}, {judge}", costs["mohajer"], note=f"as multiples of that: {note}")
+            yield row(f"mohajer call, {oracle}, {judge}", costs["mohajer"], note=f"as multiples of that: {note}")
 
 
 def lengths(clock: Clock, sizes: tuple[int, ...]) -> Iterator[dict[str, Any]]:
     for name in (name for name in ALGORITHMS if name != "first-stage"):
         budget = 500 if name in ("bayes", "trueskill") else None  # their calls grow dearer with n
-        costs = {n: clock.question(name, unit="calls", n=n, budgets=budget) for n in (100, *sizes)}
+        costs = {n: clock.call(name, n=n, budgets=budget) for n in (100, *sizes)}
         note = ", ".join(f"n = {n:,}: {costs[n] / costs[100]:.2f}" for n in sizes)
         yield row(f"{name} call, n = 100, {f'to {budget} calls' if budget else 'to completion'}", costs[100], note=note)
 
 
+@kernel
+def _insertion(duel: Duel) -> None:
+    """The example's algorithm, as it would be if it were built in."""
+    order = count_up(duel.ints(duel.n), 0)
+    for newcomer in range(1, duel.n):
+        low, high = 0, min(newcomer, duel.k) - 1
+        if duel.beats(newcomer, order[high]):
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (low, middle) if duel.beats(newcomer, order[middle]) else (middle + 1, high)
+            for place in range(newcomer, low, -1):
+                order[place] = order[place - 1]
+            order[low] = newcomer
+    duel.settle(order)
+
+
 def own(clock: Clock) -> Iterator[dict[str, Any]]:
     built_in = (
-        clock.question("mohajer"),
+        clock.call("mohajer"),
         clock.trial("mohajer", judge="bradley-terry"),
         clock.trial("mohajer", world="gaussian"),
     )
+    twin = clock.call(configure("insertion", Algorithm(_insertion), {}, False))
     for jit, how in ((True, "jitted"), (False, "plain")):
         algorithm, judge, world = (
             replace(find(None, f"{EXAMPLE}:{name}"), jit=jit) for name in ("insertion", "sloppy", "needles")
         )
-        yield row(f"own algorithm, {how}: question", clock.question(algorithm), "mohajer", built_in[0])
+        call = clock.call(algorithm)
+        yield row(
+            f"own algorithm, {how}: call", call, "the same, built in", twin, f"{call / built_in[0]:.2f} of mohajer's"
+        )
         yield row(f"own judge, {how}: mohajer trial", clock.trial("mohajer", judge=judge), "bradley-terry", built_in[1])
         yield row(f"own world, {how}: mohajer trial", clock.trial("mohajer", world=world), "gaussian", built_in[2])
 
@@ -106,7 +124,7 @@ def own(clock: Clock) -> Iterator[dict[str, Any]]:
 def run(quick: bool) -> Iterator[dict[str, Any]]:
     yield from headline(Clock(0.2 if quick else 1))
     clock = Clock(0.04 if quick else 0.08)
-    yield from questions(clock, JUDGES[:1] if quick else JUDGES)
+    yield from calls(clock, JUDGES[:1] if quick else JUDGES)
     # A trial at n = 10,000 takes so long that a short timing would hold one, and measure its set-up.
     yield from lengths(clock if quick else Clock(0.4), (10, 1000) if quick else (10, 1000, 10_000))
     yield from own(Clock(0.1))

@@ -55,13 +55,14 @@ def _votes(o: Oracle, a: int, b: int, posed: bool) -> int:
 def _inlined_votes(o: Oracle, a: int, b: int, checks: bool) -> int:
     """Working a remembered margin out again is quicker than looking it up, so this needs no log."""
     forward, backward = frozen_margins(_as_synthetic(o.judge.model), a, b)
-    if o.kind == BIDIRECTIONAL:
-        votes, swap = sign(forward) - sign(backward), is_reversed(o, a, b)
-    else:
+    if o.kind != BIDIRECTIONAL:
         swap = is_reversed(o, a, b)
         o.questions += 1
-        votes = WIN * sign(pick(swap, -backward, forward))
-    new = mark_pair(o.memory, o.allocator, pick(swap, b, a), pick(swap, a, b))
+        votes, first, second = WIN * sign(pick(swap, -backward, forward)), pick(swap, b, a), pick(swap, a, b)
+    else:
+        votes = sign(forward) - sign(backward)
+        first, second = (min(a, b), max(a, b)) if o.sorts_pairs else (a, b)
+    new = mark_pair(o.memory, o.allocator, first, second)
     _pay_for_pair(o, a, b, new, checks)
     note(o.verdicts, a, b, votes, new)
     return votes

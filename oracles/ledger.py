@@ -43,9 +43,10 @@ def open_ledger(ledger: Ledger, n: int) -> None:
 
 
 @inline
-def sure_calls(ledger: Ledger) -> int:
-    """How many more calls on pairs the current budget is sure to cover."""
-    budget = ledger.budgets[ledger.passed]
+def sure_calls(ledger: Ledger, budget: int) -> int:
+    """How many more calls on pairs a budget is sure to cover."""
+    if ledger.most_rounds:
+        return 0
     return (budget - ledger.tokens) // ledger.dearest_pair if ledger.in_tokens else budget - ledger.calls
 
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from ..native.allocation import Allocator, padded, replaced
-from ..native.buffers import Bytes, Ints, Longs, reinterpret
+from ..native.allocation import Allocator, padded, replaced, with_room
+from ..native.buffers import Bytes, Ints, Longs
 from ..native.hints import folded_product, keep_apart, pick, rarely
 from ..native.kernels import inline, kernel
 from ..native.structs import Struct, struct
 from .prompt import pair_key, prompt_key
 
 _MOST_FOR_TABLE, _MOST_FOR_MARKS = 256, 2048  # candidates; a longer list's pairs are hashed like other prompts
-_SLOTS_PER_PROMPT = 4  # at least, which keeps collisions rare
+_SLOTS_PER_PROMPT = 8  # at least, which keeps collisions rare
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -27,7 +27,9 @@ class Memory(Struct):
     marks: Bytes  # in its place where no entry is wanted, since the table would crowd the processor's cache
     mark: int  # this run's
     mark_stamp: int  # the mark, or 0 if nothing is remembered
-    slots: Longs  # of the hash table: a key and a cell each
+    slots: Ints  # a hash table of the epoch plus a place in the next two
+    keys: Longs
+    cells: Ints
     filled: int
 
 
@@ -41,7 +43,7 @@ def prepare_memory(memory: Memory, n: int, remembers: bool) -> None:
 @inline
 def forget(memory: Memory, calls: int) -> None:
     """Of the last run, which made that many calls."""
-    memory.epoch += calls + 1
+    memory.epoch += calls + memory.filled + 1
     if memory.epoch > 2**30:
         memory.epoch = 1
         memory.table[:] = 0
@@ -94,28 +96,30 @@ def recall(memory: Memory, cell: Ints, next_entry: int) -> int:
 @kernel
 def _hashed_cell(memory: Memory, allocator: Allocator, key: int) -> Ints:
     keep_apart()
-    if rarely(2 * _SLOTS_PER_PROMPT * memory.filled >= len(memory.slots)):
-        old = memory.slots
-        memory.slots = replaced(allocator, old, max(2 * len(old), 4096))
-        for at in range(0, len(old), 2):
-            cell = _cell_in(old[at:])
-            if not is_new(memory, cell):
-                _cell_in(_slot_for(memory, old[at]))[0] = cell[0]
-    cell = _cell_in(_slot_for(memory, key))
-    memory.filled += is_new(memory, cell)
-    return cell
+    if rarely(_SLOTS_PER_PROMPT * memory.filled >= len(memory.slots)):
+        _double(memory, allocator)
+    slot, place = _slot_for(memory, key), memory.filled
+    memory.keys[place], memory.cells[place] = key, 0  # overwritten next, if it is known
+    memory.filled += is_new(memory, slot)
+    place = pick(is_new(memory, slot), place, slot[0] - memory.epoch)
+    slot[0] = memory.epoch + place
+    return memory.cells[place:]
+
+
+@kernel
+def _double(memory: Memory, allocator: Allocator) -> None:
+    keep_apart()
+    memory.slots = replaced(allocator, memory.slots, max(2 * len(memory.slots), 4096))
+    memory.keys = with_room(allocator, memory.keys, len(memory.slots) // _SLOTS_PER_PROMPT)
+    memory.cells = with_room(allocator, memory.cells, len(memory.keys))
+    for place in range(memory.filled):
+        _slot_for(memory, memory.keys[place])[0] = memory.epoch + place
 
 
 @inline
-def _slot_for(memory: Memory, key: int) -> Longs:
-    slots, mask = memory.slots, len(memory.slots) - 2
+def _slot_for(memory: Memory, key: int) -> Ints:
+    slots, mask = memory.slots, len(memory.slots) - 1
     at = np.int64(folded_product(np.uint64(key), _SCRAMBLE)) & mask
-    while not is_new(memory, _cell_in(slots[at:])) and slots[at] != key:
-        at = at + 2 & mask
-    slots[at] = key
+    while not is_new(memory, slots[at:]) and memory.keys[slots[at] - memory.epoch] != key:
+        at = at + 1 & mask
     return slots[at:]
-
-
-@inline
-def _cell_in(slot: Longs) -> Ints:
-    return reinterpret(slot[1:], np.int32)

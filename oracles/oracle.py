@@ -106,10 +106,9 @@ def make_room(o: Oracle, verdicts: int) -> None:
     o.verdicts.count *= o.verdicts.keeps
     taken = o.verdicts.count + next_entry(o.log) - o.entries_read + verdicts + 1
     o.verdicts.packed = with_room(o.allocator, o.verdicts.packed, taken)
-    until = o.ledger.calls + min(len(o.verdicts.packed) - taken, sure_calls(o.ledger))
+    covered = sure_calls(o.ledger, o.ledger.budgets[o.ledger.passed])
+    until = o.ledger.calls + min(len(o.verdicts.packed) - taken, covered)
     o.clear_until = (min(until, MAX_REMEMBERED_CALLS) if _grows(o) else until) + 1 - o.pair_calls
-    if o.judge.batches or o.ledger.most_rounds:  # then any question may be the last
-        o.clear_until = 0
     o.straight_until = o.clear_until if o.judge.inlined and o.repeats == 1 else 0
 
 

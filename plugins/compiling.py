@@ -10,6 +10,7 @@ from numba.core.errors import NumbaError
 from ..native.kernels import address_of
 from ..support.errors import InputError
 from .declaring import Plugin
+from .indexing import CheckingCompiler
 
 _compiled: dict[tuple[Any, ...], int] = {}
 
@@ -19,7 +20,7 @@ def compiled(plugin: Plugin, wrap: Callable[[Any, tuple[Any, ...]], Any]) -> int
     values = plugin.values()
     key = (vars(plugin)["token"], plugin.frozen, values)
     if key not in _compiled:
-        function = njit(plugin.function, boundscheck=True, forceinline=True)
+        function = njit(plugin.function, boundscheck=True, forceinline=True, pipeline_class=CheckingCompiler)
         try:
             _compiled[key] = address_of(njit(wrap(function, values)))
         except NumbaError as error:

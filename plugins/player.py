@@ -13,7 +13,7 @@ from ..native.buffers import Floats, Ints, Longs, as_buffer
 from ..native.hints import keep_apart, rarely
 from ..native.kernels import Stop, attempt, inline, kernel
 from ..native.structs import Part, Struct, struct, viewer
-from ..oracles.ledger import is_spent
+from ..oracles.ledger import is_spent, sure_calls
 from ..oracles.prompt import LETTERS
 
 FAULTS = (
@@ -127,6 +127,7 @@ class Player(Struct):
     complain: int  # address of the Python function that raises the error
     round: int  # address of `round_kernel`
     patience: int  # questions until the next check for an endless loop
+    safe: int  # questions that cannot end the run, and so need no guard
     calls_at_check: int
     taken: Ints  # by candidate
     returned: Longs
@@ -152,22 +153,36 @@ def fail(player: Player, fault: int, a: int, b: int) -> None:
 @kernel
 def begin(player: Player) -> None:
     player.face.n, player.face.k, player.face.over = player.duel.n, player.duel.k, False
-    player.fault = player.patience = 0
-    player.calls_at_check = -1
+    player.fault = player.safe = player.calls_at_check = 0
+    player.patience = _patience(player)
     player.taken[:] = False
+    _count_safe_questions(player)
 
 
 @inline
-def _is_candidate(player: Player, item: int) -> bool:
+def _patience(player: Player) -> int:
+    return 100_000 + 20 * player.face.n**2
+
+
+@inline
+def _is_candidate(player: Player, item: Any) -> bool:
     return np.uint64(item) < np.uint64(player.face.n)  # pyright: ignore[reportReturnType]
 
 
 @inline
 def _may_go_straight(player: Player, a: int, b: int) -> bool:
-    player.patience -= 1
-    proper = _is_candidate(player, a) and _is_candidate(player, b) and a != b and player.patience >= 0
-    oracle = run_of(player.duel).oracle
-    return proper and oracle.ledger.calls < oracle.clear_until
+    player.safe -= 1
+    return player.safe >= 0 and _is_candidate(player, max(np.uint64(a), np.uint64(b))) and a != b
+
+
+@inline
+def _count_safe_questions(player: Player) -> None:
+    """Those that the last budget is sure to cover, within our patience. A judge in Python may give up at any."""
+    oracle, ledger = run_of(player.duel).oracle, run_of(player.duel).oracle.ledger
+    covered = sure_calls(ledger, ledger.budgets[len(ledger.budgets) - 1]) // oracle.pair_calls
+    player.patience += max(player.safe, 0)
+    player.safe = 0 if player.face.over or oracle.judge.batches else min(covered, player.patience)
+    player.patience -= player.safe
 
 
 @kernel
@@ -188,6 +203,7 @@ def _round_guarded(player: Player) -> None:
         if player.fault or oracle.halted or not is_spent(oracle.ledger):
             raise Stop
         player.face.over = True
+    _count_safe_questions(player)
     for at in range(len(player.prompts) if player.face.over else 0):
         player.replies[at] = player.prompts[at - at % player.size + player.size - 1] - player.prompts[at]
 
@@ -211,10 +227,10 @@ def _check_prompt(player: Player, prompt: Longs) -> None:
                 fail(player, BAD_PAIR, other, item)
     _check_candidate(player, prompt[0])
     player.patience -= 1
-    if player.patience < 0:
+    if player.patience + max(player.safe, 0) < 0:
         if player.duel.calls() == player.calls_at_check or run_of(player.duel).oracle.halted:
             fail(player, ENDLESS, 0, 0)
-        player.calls_at_check, player.patience = player.duel.calls(), 100_000 + 20 * player.face.n**2
+        player.calls_at_check, player.patience = player.duel.calls(), _patience(player)
 
 
 @inline

@@ -83,7 +83,7 @@ def test_checked_mode_stops_at_a_bound(start, stop, index):
 
 @pytest.mark.skipif(CHECKED, reason="this is that run")
 def test_the_property_tests_stay_within_bounds():
-    files = [TESTS / f"test_{name}.py" for name in ("native", "algorithms", "prompts", "golden")]
-    command = [sys.executable, "-P", "-m", "pytest", "-qx", "-p", "no:cacheprovider", *files]
+    files = [TESTS / f"test_{name}.py" for name in ("native", "algorithms", "prompts", "stopping", "golden")]
+    command = [sys.executable, "-P", "-m", "pytest", "-qx", "-p", "no:cacheprovider", "-k", "not jitted", *files]
     done = subprocess.run(command, env={**os.environ, "DUELRANK_CHECKED": "1"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:]

@@ -190,3 +190,18 @@ def test_rerank_takes_an_algorithm_and_a_judge_of_texts_from_files(tmp_path):
     (candidates,) = read_candidates(EXAMPLE.with_name("sourdough.json"))
     shortest = min(zip(candidates.passages, candidates.doc_ids, strict=True), key=lambda pair: len(pair[0]))[1]
     assert read_run(next((tmp_path / "out").glob("*run*"))).doc_id[0] == shortest
+
+
+def indexing(duel, at=0):
+    order, table, names = np.arange(duel.n), np.zeros((2, 2)), {"last": -1}
+    order[at], order[names["last"]] = order[names["last"]], order[at]
+    table[at % 2, -1] = order[order > 2][0] + order[1:][-1] + (1, 2.5)[0]
+    return order
+
+
+def test_jitted_indices_count_from_the_end_and_are_checked():
+    matrix, own = np.zeros((5, 5)), algorithm(indexing)
+    assert duelrank.rank(matrix, algorithm=own(at=-5)).order == [4, 1, 2, 3, 0]
+    for at in (5, -6):
+        with pytest.raises(duelrank.InputError, match="index out of range"):
+            duelrank.rank(matrix, algorithm=own(at=at))
