@@ -54,8 +54,8 @@ def _build(shape: str, device: torch.device, folder: str) -> Any:
     pieces = [f"\u2581{word}" for word in sorted({"", *_WORDS, *templates})]
     pieces += [*_WORDS[::15], *string.ascii_letters, *string.punctuation]
     tokenizer = transformers.T5Tokenizer([(piece, -1.0) for piece in ("<pad>", "</s>", "<unk>", *pieces)], extra_ids=0)
-    config = transformers.T5Config(
-        vocab_size=32128, d_kv=64, feed_forward_proj="gated-gelu", decoder_start_token_id=0, **SHAPES[shape]
+    config = transformers.AutoConfig.for_model(
+        "t5", vocab_size=32128, d_kv=64, feed_forward_proj="gated-gelu", decoder_start_token_id=0, **SHAPES[shape]
     )
     torch.manual_seed(0)
     with device:

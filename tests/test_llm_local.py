@@ -22,6 +22,8 @@ from duelrank.oracles.llm.prompts import DEFAULT_TEMPLATE, Prompt
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 
+from duelrank.oracles.llm.tokenizing import Tokenizer  # noqa: E402
+
 T5, CHAT = "google/flan-t5-small", "HuggingFaceTB/SmolLM2-135M-Instruct"
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sourdough.json"
 QUERY = "why is the sky blue"
@@ -111,11 +113,18 @@ def test_a_prompt_from_parts_has_the_tokens_of_the_whole(t5):
     prompts = [Prompt(*random.choice(texts, random.integers(2, 6)).tolist()) for _ in range(500)]
     assert [each.tolist() for each in t5.encode(prompts)] == t5.tokenizer(t5.show(prompts)).input_ids
 
+    whole = Tokenizer(t5.tokenizer, T5)
+    whole._by_word = False
+    assert t5._tokenizer._by_word and all(
+        t5._tokenizer.cut(texts, most) == whole.cut(texts, most) for most in (1, 3, 6)
+    )
+
 
 def test_no_text_is_tokenised_again_for_another_prompt(t5, monkeypatch):
     t5.encode([Prompt(QUERY, *TEXTS), Prompt(QUERY, *PAIRS[0])])
-    monkeypatch.setattr(type(t5.tokenizer), "__call__", None)
-    assert len(t5.encode([Prompt(QUERY, *pair) for pair in PAIRS])) == 3
+    asked = []
+    monkeypatch.setattr(t5._tokenizer, "_batch", asked.extend)
+    assert len(t5.encode([Prompt(QUERY, *pair) for pair in PAIRS])) == 3 and not asked
 
 
 @pytest.mark.parametrize("name", ["t5", "chat"])

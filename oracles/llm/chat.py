@@ -64,12 +64,9 @@ class ChatJudge(LocalJudge):
         return ["yes", "Yes"], ["no", "No"]
 
     def _encode(self, texts: Sequence[str], single: Sequence[bool]) -> list[np.ndarray]:
-        # Whole, since byte-pair tokenizers join characters across the edges of a text.
-        found = self.tokenizer([self._opening(text) for text in texts], add_special_tokens=False, verbose=False)
-        return [
-            np.array(tokens if alone else tokens + self._labels.prefix, np.int32)
-            for tokens, alone in zip(found.input_ids, single, strict=True)
-        ]
+        found = self._tokenizer.encode([self._opening(text) for text in texts], special=False)
+        prefix = np.array(self._labels.prefix, np.int32)
+        return [tokens if alone else np.append(tokens, prefix) for tokens, alone in zip(found, single, strict=True)]
 
     def _opening(self, question: str) -> str:
         text = self._render(question)

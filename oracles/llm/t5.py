@@ -37,7 +37,7 @@ class T5Judge(LocalJudge):
         return (["Yes"], ["No"]) if re.search(r"\bYes\b", self._template(self.form, 1)) else (["yes"], ["no"])
 
     def _encode(self, texts: Sequence[str], single: Sequence[bool]) -> list[np.ndarray]:
-        return self._tokenizer.encode_by_parts(texts)
+        return self._tokenizer.encode(texts, special=True)
 
     def _logits(self, encoded: list[np.ndarray], single: np.ndarray) -> np.ndarray:
         forward = self._forward
