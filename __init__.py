@@ -15,6 +15,7 @@ _HOMES = {
     "rank": ".api.ranking",
     "simulate": ".api.simulating",
     "load_world": ".sim.collection",
+    "load_judge": ".api.answers",
     "llm_judge": ".api.models",
     "rerank": ".api.reranking",
     "arerank": ".api.reranking",

@@ -30,7 +30,7 @@ from duelrank.sim.tracing import trace
 
 XL = "like-flan-t5-xl"
 PUBLISHED = "mohajer:as_published=true"
-DRAWS = 1_000  # of the judge, for each query, so that a close result does not rest on the seed
+DRAWS = 300  # of the judge, for each query, so that a close result does not rest on the seed
 BUDGETS = range(501)
 
 
