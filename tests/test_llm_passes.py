@@ -1,9 +1,13 @@
 """Forward passes on made-up weights: what they dispatch, how they are sized, and which prompts share a prefix."""
 
+import contextvars
+import threading
+
 import numpy as np
 import pytest
 
 import duelrank
+from duelrank.oracles.llm.stopping import STOP
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -84,13 +88,21 @@ def test_passes_are_sorted_and_shrink_until_they_fit(error):
         return torch.tensor(tried[-1])
 
     lengths, passes, tried, room = np.random.default_rng(0).permutation(np.arange(1, 101)), Passes(META), [], 700
-    assert passes.run(prompts(*lengths), forward).tolist() == lengths.tolist()
+    assert passes.run(prompts(*lengths), forward) == dict(enumerate(lengths))
     assert tried[0] == list(range(100, 0, -1)) and [len(rows) for rows in tried[:5]] == [100, 50, 25, 12, 6]
     tried.clear()
     passes.run(prompts(*lengths), forward)
     assert all(len(rows) * rows[0] <= room for rows in tried)
     with pytest.raises(duelrank.JudgeError, match="too little memory"), device_errors(META, "t5"):
         passes.run(prompts(701, 5), forward)
+
+
+def test_no_pass_starts_once_the_run_is_stopped():
+    def run():
+        STOP.set(stop := threading.Event())
+        return Passes(CPU).run(prompts(5, 700, 600), lambda rows: stop.set() or torch.ones(len(rows)))
+
+    assert contextvars.copy_context().run(run) == {1: 1}
 
 
 def test_any_device_is_taken_when_asked():

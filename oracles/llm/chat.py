@@ -19,6 +19,7 @@ from .devices import PRECISIONS, padded
 from .local import LocalJudge, read_config
 from .prefixes import group_by_prefix
 from .prompts import LABELS
+from .stopping import stop_signal
 
 UNSTATED_CONTEXT = 2048
 CPU_PASS_COST, ACCELERATOR_PASS_COST = 32, 4096  # about how many tokens can be read in the time that any pass takes
@@ -63,10 +64,10 @@ class ChatJudge(LocalJudge):
     def _yes_and_no(self) -> tuple[list[str], list[str]]:
         return ["yes", "Yes"], ["no", "No"]
 
-    def _encode(self, texts: Sequence[str], single: Sequence[bool]) -> list[np.ndarray]:
+    def _encode(self, texts: Sequence[str], sizes: Sequence[int]) -> list[np.ndarray]:
         found = self._tokenizer.encode([self._opening(text) for text in texts], special=False)
         prefix = np.array(self._labels.prefix, np.int32)
-        return [tokens if alone else np.append(tokens, prefix) for tokens, alone in zip(found, single, strict=True)]
+        return [tokens if size == 1 else np.append(tokens, prefix) for tokens, size in zip(found, sizes, strict=True)]
 
     def _opening(self, question: str) -> str:
         text = self._render(question)
@@ -93,16 +94,17 @@ class ChatJudge(LocalJudge):
         ours, theirs = _NO_THOUGHT.sub("", ours), _NO_THOUGHT.sub("", theirs)
         return bool(answered) and ours == theirs and not re.search(rf"{_THOUGHT}\Z", ours)
 
-    def _logits(self, encoded: list[np.ndarray], single: np.ndarray) -> np.ndarray:
-        logits = np.empty((len(encoded), len(self._labels.tokens)))
+    def _logits(self, encoded: list[np.ndarray], sizes: Sequence[int]) -> dict[int, np.ndarray]:
+        logits = {}
         cost = CPU_PASS_COST if self.device.type == "cpu" else ACCELERATOR_PASS_COST
         for shared, rows in group_by_prefix(encoded, cost) if self._can_share else [(0, list(range(len(encoded))))]:
+            if stop_signal().is_set():
+                break
             cache = transformers.DynamicCache(config=self._model.config) if shared else None
             if shared:
                 self._read([encoded[rows[0]][:shared]], cache)
-            logits[rows] = self._passes.run(
-                [encoded[row][shared:] for row in rows], partial(self._read_on, cache), shared
-            )
+            found = self._passes.run([encoded[row][shared:] for row in rows], partial(self._read_on, cache), shared)
+            logits |= {rows[at]: each for at, each in found.items()}
         return logits
 
     def _read_on(self, cache: Any, prompts: list[np.ndarray]) -> torch.Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from ...support.errors import InputError, JudgeError
+from .stopping import stop_signal
 
 PRECISIONS = {"bf16": torch.bfloat16, "fp32": torch.float32}
 CPU_TOKENS_A_PASS = 768  # more would push the activations out of the processor's cache
@@ -22,11 +23,11 @@ class Passes:
 
     def run(
         self, prompts: Sequence[np.ndarray], forward: Callable[[list[np.ndarray]], torch.Tensor], cached: int = 0
-    ) -> np.ndarray:
-        """A row for each prompt. Each goes on from so many `cached` tokens, which take memory too."""
+    ) -> dict[int, np.ndarray]:
+        """Each prompt's result by position, until the run stops. Each goes on from so many `cached` tokens."""
         order = np.argsort([-len(tokens) for tokens in prompts], kind="stable")
-        results, done = [], 0
-        while done < len(order):
+        results, done, stop = [], 0, stop_signal()
+        while done < len(order) and not stop.is_set():
             longest = len(prompts[order[done]])
             width = max(longest, (cached + longest) // CACHED_A_TOKEN)
             rows = order[done : done + max(1, self.tokens // width)]
@@ -37,8 +38,8 @@ class Passes:
                 if len(rows) == 1 or not _is_out_of_memory(error):
                     raise
                 self.tokens = len(rows) * width // 2
-        # Read back only now, so that the device need not wait between passes.
-        return torch.cat(results).cpu().double().numpy()[order.argsort()]
+        # Read back only now, so that each pass is prepared while the device works on the last.
+        return dict(zip(order.tolist(), (row for each in results for row in each.cpu().double().numpy()), strict=False))
 
 
 def padded(prompts: Sequence[np.ndarray], device: torch.device, multiple: int = 1) -> tuple[torch.Tensor, torch.Tensor]:

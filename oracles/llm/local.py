@@ -65,24 +65,24 @@ class LocalJudge(CuttingJudge):
     def answer(self, prompts: Sequence[Prompt]) -> Iterator[dict[int, Answer]]:
         encoded, sizes = self.encode(prompts), [len(prompt.passages) for prompt in prompts]
         with self._running, torch.inference_mode(), device_errors(self.device, self.model):
-            logits = self._logits(encoded, np.equal(sizes, 1))
-        if not np.isfinite(logits).all():
+            logits = self._logits(encoded, sizes)
+        if not np.isfinite(list(logits.values())).all():
             raise JudgeError(f"{self.model} gave a logit that is not finite, in {self.precision}")
         yield {
-            at: Answer.from_labels(self._labels.read(logits[at], size), size, len(encoded[at]))
-            for at, size in enumerate(sizes)
+            at: Answer.from_labels(self._labels.read(logits[at], sizes[at]), sizes[at], len(encoded[at]))
+            for at in sorted(logits)
         }
 
     def encode(self, prompts: Sequence[Prompt]) -> list[np.ndarray]:
         """The tokens that the model reads."""
-        return self._encode(self.show(prompts), [len(prompt.passages) == 1 for prompt in prompts])
+        return self._encode(self.show(prompts), [len(prompt.passages) for prompt in prompts])
 
     @abstractmethod
-    def _encode(self, texts: Sequence[str], single: Sequence[bool]) -> list[np.ndarray]: ...
+    def _encode(self, texts: Sequence[str], sizes: Sequence[int]) -> list[np.ndarray]: ...
 
     @abstractmethod
-    def _logits(self, encoded: list[np.ndarray], single: np.ndarray) -> np.ndarray:
-        """For each prompt, those of the labels' tokens."""
+    def _logits(self, encoded: list[np.ndarray], sizes: Sequence[int]) -> dict[int, np.ndarray]:
+        """Those of the labels' tokens, by the prompt's position. Some are left out if the run stops."""
 
     @abstractmethod
     def _yes_and_no(self) -> tuple[list[str], list[str]]:
@@ -100,7 +100,7 @@ class LocalJudge(CuttingJudge):
         return self._tokenizer.cut(texts, tokens)
 
     def _count(self, prompts: Sequence[str], size: int) -> list[int]:
-        return [len(tokens) for tokens in self._encode(prompts, [size == 1] * len(prompts))]
+        return [len(tokens) for tokens in self._encode(prompts, [size] * len(prompts))]
 
     @property
     def _source(self) -> dict[str, Any]:

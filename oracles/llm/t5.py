@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import transformers
@@ -36,13 +36,12 @@ class T5Judge(LocalJudge):
         """As the template spells them, which a T5 follows."""
         return (["Yes"], ["No"]) if re.search(r"\bYes\b", self._template(self.form, 1)) else (["yes"], ["no"])
 
-    def _encode(self, texts: Sequence[str], single: Sequence[bool]) -> list[np.ndarray]:
+    def _encode(self, texts: Sequence[str], sizes: Sequence[int]) -> list[np.ndarray]:
         return self._tokenizer.encode(texts, special=True)
 
-    def _logits(self, encoded: list[np.ndarray], single: np.ndarray) -> np.ndarray:
-        forward = self._forward
-        logits = self._passes.run(encoded, lambda rows: forward(rows, with_prefix=not single.all()))
-        return np.where(single[:, None], logits[:, 0], logits[:, -1])
+    def _logits(self, encoded: list[np.ndarray], sizes: Sequence[int]) -> dict[int, np.ndarray]:
+        logits = self._passes.run(encoded, partial(self._forward, with_prefix=set(sizes) != {1}))
+        return {at: each[0 if sizes[at] == 1 else -1] for at, each in logits.items()}
 
     @cached_property
     def _forward(self) -> T5Forward:
