@@ -17,6 +17,8 @@ from duelrank.oracles.llm.judge import Answer, TextJudge
 from duelrank.oracles.llm.prompts import Prompt
 from tests.mock_server import MockServer
 
+from .timing import row
+
 DELAY = 0.05
 
 
@@ -41,13 +43,8 @@ def overhead(queries: int, algorithm: str) -> dict[str, Any]:
     duelrank.rerank_lists(_lists(1), _InstantJudge(), algorithm=algorithm, budget=5)
     with tempfile.TemporaryDirectory() as folder:
         done = duelrank.rerank_lists(_lists(queries), _InstantJudge(), algorithm=algorithm, store=Path(folder, "store"))
-    return {
-        "case": f"scheduler and store, {algorithm}, {queries} queries, {done.paid:,} calls",
-        "seconds": done.seconds,
-        "peer": "1 ms a call",
-        "peer_seconds": done.paid / 1000,
-        "note": f"{1000 * done.seconds / done.paid:.2f} ms a call",
-    }
+    case = f"scheduler and store, {algorithm}, {queries} queries, {done.paid:,} calls"
+    return row(case, done.seconds, "1 ms a call", done.paid / 1000, f"{1000 * done.seconds / done.paid:.2f} ms a call")
 
 
 def served(queries: int, algorithm: str) -> dict[str, Any]:
@@ -56,13 +53,9 @@ def served(queries: int, algorithm: str) -> dict[str, Any]:
         duelrank.rerank_lists(_lists(1), judge, algorithm=algorithm, budget=1)
         done = duelrank.rerank_lists(_lists(queries), judge, algorithm=algorithm)
     rounds = max(ranking.rounds for ranking in done.rankings)
-    return {
-        "case": f"a server with {1000 * DELAY:.0f} ms of delay, {algorithm}, {queries} queries",
-        "seconds": done.seconds,
-        "peer": "rounds x delay",
-        "peer_seconds": rounds * DELAY,
-        "note": f"{rounds} rounds; its {done.paid:,} calls one by one would take {done.paid * DELAY:.1f} s",
-    }
+    case = f"a server with {1000 * DELAY:.0f} ms of delay, {algorithm}, {queries} queries"
+    note = f"{rounds} rounds; its {done.paid:,} calls one by one would take {done.paid * DELAY:.1f} s"
+    return row(case, done.seconds, "rounds x delay", rounds * DELAY, note)
 
 
 def scheduling(quick: bool) -> list[dict[str, Any]]:
@@ -81,5 +74,5 @@ def run(quick: bool) -> list[dict[str, Any]]:
 
 
 if __name__ == "__main__":
-    for row in scheduling(quick=False):
-        print("{case}: {seconds:.2f} s; {peer}: {peer_seconds:.2f} s; {note}".format(**row))
+    for each in scheduling(quick=False):
+        print("{case}: {seconds:.2f} s; {peer}: {peer_seconds:.2f} s; {note}".format(**each))

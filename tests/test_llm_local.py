@@ -83,7 +83,7 @@ def test_t5_rates_one_passage_and_chooses_among_three_as_transformers_does(t5):
     (mixed,) = t5.answer([Prompt(QUERY, *TEXTS), Prompt(QUERY, TEXTS[0]), Prompt(QUERY, *PAIRS[0])])
     assert mixed[0].scores == pytest.approx(letters - letters.max(), abs=1e-4)
     assert [*mixed[1].scores, *t5.single_scores(QUERY, TEXTS[:1])] == pytest.approx([yes - no] * 2, abs=1e-4)
-    assert mixed[2].margin == pytest.approx(t5.margins(QUERY, PAIRS[:1])[0], abs=1e-4)
+    assert mixed[2].scores[0] == pytest.approx(t5.margins(QUERY, PAIRS[:1])[0], abs=1e-4)
     assert [mixed[0].tokens, mixed[1].tokens] == [len(tokenizer.encode(text)) for text in (three, single)]
 
 

@@ -16,12 +16,12 @@ def read(text, size=2, cut_off=False, tokens=None):
 
 def read_verdict(text, cut_off=False):
     verdict = read(text, cut_off=cut_off).verdict
-    return verdict and verdict.margin
+    return verdict and verdict.scores[0]
 
 
 def read_margin(tokens, text):
     graded = read(text, tokens=tokens).graded
-    return graded and graded.margin
+    return graded and graded.scores[0]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_what_is_no_vote(text):
 @pytest.mark.parametrize("text", ["B", "Passage B", "**Passage B** is more relevant than Passage A \u2013 by far"])
 def test_the_margin_is_that_of_the_answers_own_label(text, thoughts, end):
     reply = read_reply(json.dumps(completion(text, -1.5, thoughts, [end])))
-    assert (reply.verdict.margin, reply.graded.margin) == (-1, pytest.approx(-1.5))
+    assert (reply.verdict.scores[0], reply.graded.scores[0]) == (-1, pytest.approx(-1.5))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_a_reply_cut_off_while_thinking_is_no_vote():
 def test_a_margin_is_checked_against_the_reply():
     tokens = completion("Passage A", 2.0)["choices"][0]["logprobs"]["content"]
     assert read_margin(tokens, "Passage B") is None
-    assert read_reply(json.dumps(completion("Passage B", 2.0))).graded.margin == -SMALLEST_LEAD
+    assert read_reply(json.dumps(completion("Passage B", 2.0))).graded.scores[0] == -SMALLEST_LEAD
 
 
 def test_margin_sums_spellings_and_bounds_an_unlisted_label():

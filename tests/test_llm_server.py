@@ -250,7 +250,7 @@ def test_a_lasting_fault_of_one_prompt_stops_no_other(reply, bad):
         with pytest.warns(UserWarning, match="1 of 4 pairs"):
             assert np.isnan(judge.margins("q", pairs)).nonzero()[0].tolist() == [bad]
     assert isinstance(found.pop(bad), Unanswered)
-    assert [each.margin for each in found] == pytest.approx([true_margin(*pair) for pair in PAIRS[:3]])
+    assert [each.scores[0] for each in found] == pytest.approx([true_margin(*pair) for pair in PAIRS[:3]])
 
 
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 500, 503])

@@ -28,11 +28,6 @@ class Answer(NamedTuple):
         """From a number for each reply that a prompt of this size allows: yes and no, or each passage's letter."""
         return cls(tuple(labels) if size > 2 else (labels[0] - labels[1], 0.0)[:size], tokens)
 
-    @property
-    def margin(self) -> float:
-        """Of a pair."""
-        return self.scores[0] - self.scores[1]
-
 
 class Unanswered(NamedTuple):
     """A prompt that the judge refused, or gave no usable reply to, however often it was tried."""

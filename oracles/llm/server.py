@@ -99,9 +99,7 @@ class ServerJudge(CuttingJudge):
                     return
             yield {done: outcome}
             done += 1
-        yield from _in_threads(
-            lambda at: self._ask(prompts[at], self._fields or {}), range(done, len(prompts)), self.concurrency
-        )
+        yield from _in_threads(lambda at: self._ask(prompts[at]), range(done, len(prompts)), self.concurrency)
 
     def _another_judge(self, identity: Mapping[str, Any]) -> str | None:
         if not may_be_same(self._loaded, identity.get("loaded")):
@@ -148,9 +146,9 @@ class ServerJudge(CuttingJudge):
             raise JudgeError(str(refusal))
         return Unanswered(str(refusal))
 
-    def _ask(self, prompt: Prompt, fields: Fields) -> Outcome:
+    def _ask(self, prompt: Prompt) -> Outcome:
         try:
-            return self._insist(prompt, fields)
+            return self._insist(prompt, self._fields or {})
         except Refused as error:
             return Unanswered(str(error))
 
