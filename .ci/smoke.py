@@ -10,9 +10,9 @@ import pytest
 
 import duelrank
 from duelrank.cli.main import run
-from duelrank.sim.calibration.samples import synthetic_sample
 from duelrank.terrier import Reranker
 from duelrank.tests.mock_server import MockServer
+from duelrank.tests.samples import synthetic_sample
 
 SMALL = {"algorithms": "heap", "oracles": "randomized", "n": 20, "budgets": [10, 40], "trials": 300}
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import duelrank
 from duelrank.oracles.judges.presets import PRESETS
-from duelrank.sim.calibration.samples import synthetic_sample
+from tests.samples import synthetic_sample
 
 from .timing import timed
 

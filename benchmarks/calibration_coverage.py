@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import duelrank
-from duelrank.sim.calibration.samples import Labels, in_verdict_units, synthetic_sample
+from tests.samples import Labels, in_verdict_units, synthetic_sample
 
 JUDGE = {
     **{"signal": 1.0, "lexical": 0.37, "misread": 1.22, "bias": 0.55, "query_bias": 0.25, "item_bias": 0.2},

@@ -22,8 +22,8 @@ from duelrank.cli.main import run as cli
 from duelrank.corpora.judgements import write_judgements
 from duelrank.corpora.lists import CandidateList
 from duelrank.oracles.judges.presets import PRESETS
-from duelrank.sim.calibration.samples import synthetic_sample
 from duelrank.sim.collection import Collection
+from tests.samples import synthetic_sample
 
 from .timing import best_times, row
 

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from samples import Labels, in_verdict_units, synthetic_sample
 
 import duelrank
 from duelrank.api.settings import resolve_judge
@@ -18,7 +19,6 @@ from duelrank.oracles.llm.store import Store
 from duelrank.sim.calibration.calibrate import fit_design, read_design
 from duelrank.sim.calibration.compare import compare, cross_fits
 from duelrank.sim.calibration.fit import load_fit
-from duelrank.sim.calibration.samples import Labels, in_verdict_units, synthetic_sample
 
 JUDGE = {
     **{"signal": 1.0, "lexical": 0.37, "misread": 1.22, "bias": 0.55, "query_bias": 0.25, "item_bias": 0.2},

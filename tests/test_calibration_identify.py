@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from samples import Labels, synthetic_sample
 
 import duelrank
 from duelrank.sim.calibration.calibrate import fit_design, read_design
 from duelrank.sim.calibration.identify import identify
-from duelrank.sim.calibration.samples import Labels, synthetic_sample
 
 JUDGE = {"signal": 1.0, "lexical": 0.37, "misread": 1.22, "bias": 0.55, "cycles": 0.4, "order_noise": 0.3}
 FROZEN = {"temperature": 0}

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from samples import synthetic_sample
 from scipy import integrate, optimize, special, stats
 
 import duelrank
@@ -14,7 +15,6 @@ from duelrank.sim.calibration.estimate import NAMES, Problem
 from duelrank.sim.calibration.fit import LOGISTIC_VARIANCE
 from duelrank.sim.calibration.likelihood import _fresh_verdicts
 from duelrank.sim.calibration.optimise import Box, climb, reach
-from duelrank.sim.calibration.samples import synthetic_sample
 
 JUDGE = {
     **{"signal": 1.0, "lexical": 0.4, "misread": 1.1, "bias": 0.6, "query_bias": 0.3, "item_bias": 0.25},

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from samples import synthetic_sample
 from scipy import stats
 
 import duelrank
@@ -11,7 +12,6 @@ from duelrank.corpora.lists import CandidateList
 from duelrank.oracles.llm.replay import Replay
 from duelrank.sim.calibration.calibrate import read_design
 from duelrank.sim.calibration.compare import cross_fits
-from duelrank.sim.calibration.samples import synthetic_sample
 from duelrank.sim.collection import Collection
 from duelrank.support.tidy import rows_where
 

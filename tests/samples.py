@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .design import make_design
-from .fit import LOGISTIC_VARIANCE, VARIANCE_WEIGHTS
-from .imitate import imitator
+from duelrank.sim.calibration.design import make_design
+from duelrank.sim.calibration.fit import LOGISTIC_VARIANCE, VARIANCE_WEIGHTS
+from duelrank.sim.calibration.imitate import imitator
 
 
 class Labels(NamedTuple):
