@@ -21,25 +21,16 @@ class _Claims:
         self.held: set[int] = set()
         self.users = 0
 
-    def take(self, byte: int) -> bool:
-        if byte in self.held or not self._set_lock(byte, True):
+
+def _set_lock(file: int, byte: int, locked: bool) -> bool:
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN, 1, byte)
+        except (BlockingIOError, PermissionError):
             return False
-        self.held.add(byte)
-        return True
-
-    def release(self, byte: int) -> None:
-        self.held.remove(byte)
-        self._set_lock(byte, False)
-
-    def _set_lock(self, byte: int, locked: bool) -> bool:
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                fcntl.lockf(self.file, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN, 1, byte)
-            except (BlockingIOError, PermissionError):
-                return False
-        return True
+    return True
 
 
 _open: dict[tuple[int, Path], _Claims] = {}  # by process too: a forked child holds none of its parent's locks
@@ -59,13 +50,15 @@ def claim(store: Path, items: Iterable[tuple[int, Item]], limit: int) -> Iterato
             for byte, item in items:
                 if len(taken) == limit:
                     break
-                if claims.take(byte):
+                if byte not in claims.held and _set_lock(claims.file, byte, True):
+                    claims.held.add(byte)
                     taken[byte] = item
         yield list(taken.values())
     finally:
         with _lock:
             for byte in taken:
-                claims.release(byte)
+                claims.held.remove(byte)
+                _set_lock(claims.file, byte, False)
             claims.users -= 1
             if not claims.users:
                 os.close(_open.pop(key).file)

@@ -8,7 +8,7 @@ batches that it would have formed, and rounds alike.
 import itertools
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
 
@@ -27,16 +27,15 @@ class _Query:
     def __init__(self, number: int) -> None:
         self.number, self.rounds, self.round = number, 0, Round([])
         self.turn: SimpleQueue[bool] = SimpleQueue()
-        self.finished, self.result = False, None
-        self.error: BaseException | None = None
+        self.finished = False
 
 
 def interleave(tasks: Sequence[Task], scheduler: Scheduler) -> list[Any]:
     """The tasks' results, in order."""
-    results: list[Any] = [None] * len(tasks)
+    futures: list[Future[Any]] = []
     todo, running, calling, turns = enumerate(tasks), list[_Query](), SimpleQueue[bool](), deque[SimpleQueue[bool]]()
 
-    def work(query: _Query, task: Task) -> None:
+    def work(query: _Query, task: Task) -> Any:
         def wait() -> None:
             if not query.turn.get():
                 query.turn.put(False)  # for a task that catches this and asks again
@@ -49,11 +48,10 @@ def interleave(tasks: Sequence[Task], scheduler: Scheduler) -> list[Any]:
 
         try:
             wait()
-            query.result = task(settle)
-        except BaseException as error:
-            query.error = error
-        query.finished = True
-        pass_turn()
+            return task(settle)
+        finally:
+            query.finished = True
+            pass_turn()
 
     def pass_turn() -> None:
         (turns.popleft() if turns else calling).put(True)
@@ -63,9 +61,9 @@ def interleave(tasks: Sequence[Task], scheduler: Scheduler) -> list[Any]:
             while True:
                 for number, task in itertools.islice(todo, QUERIES_AT_ONCE - len(running)):
                     running.append(_Query(number))
-                    threads.submit(work, running[-1], task)
+                    futures.append(threads.submit(work, running[-1], task))
                 if not running:
-                    return results
+                    return [future.result() for future in futures]
                 if not (ready := [query for query in running if not query.round.missing]):
                     # Those furthest behind go first: queries then end together, and the last batches are full too.
                     scheduler.serve_batch([query.round for query in sorted(running, key=lambda query: query.rounds)])
@@ -74,9 +72,7 @@ def interleave(tasks: Sequence[Task], scheduler: Scheduler) -> list[Any]:
                 pass_turn()
                 calling.get()
                 for query in filter(lambda query: query.finished, ready):
-                    if query.error:
-                        raise query.error
-                    results[query.number] = query.result
+                    futures[query.number].result()  # a failure ends the run now
                     running.remove(query)
                 scheduler.post([query.round for query in ready if not query.finished])
         finally:

@@ -47,9 +47,6 @@ class InMemory:
     def register(self, judge: TextJudge) -> None:
         pass
 
-    def close(self) -> None:
-        pass
-
 
 class InStore:
     def __init__(self, store: Store, lists: Sequence[CandidateList]) -> None:
@@ -97,6 +94,3 @@ class InStore:
 
     def finish(self, each: CandidateList) -> None:
         pass
-
-    def close(self) -> None:
-        self.keep({})

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -63,7 +63,8 @@ class Service:
             return
         if self._store is not None:
             judge.recall((store := opened.enter_context(Store(self._store))).judges().values())
-            self._kept = opened.enter_context(closing(InStore(store, self._lists)))
+            self._kept = InStore(store, self._lists)
+            opened.callback(self._kept.keep, {})  # what came free since the last answer
         self.cuts = _inspect(self._lists, judge)
         answer = judge.answer
         if judge.takes_turns:

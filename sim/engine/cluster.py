@@ -27,10 +27,6 @@ def _run_remotely(setting: Setting, trials: range, seconds: float, code: str, wo
     return run_for(Worker(replace(setting, world=world, judge=judge)), trials, seconds)
 
 
-def _itself(value: Any) -> Any:
-    return value
-
-
 class Cluster:
     """Dask reruns a lost worker's shards elsewhere, and forgets those whose futures are dropped."""
 
@@ -63,7 +59,7 @@ class Cluster:
         """Send a world or judge once. As a task, unlike scattered data, it survives the worker that holds it."""
         if id(value) not in self._shared:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # Dask's advice to scatter it
-                self._shared[id(value)] = value, self._client.submit(functools.partial(_itself, value), pure=False)
+                self._shared[id(value)] = value, self._client.submit(lambda: value, pure=False)
         return self._shared[id(value)][1]
 
     def result(self, future: Any) -> Shard:
