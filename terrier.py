@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .api.judging import resolve_judge
+from .api.models import as_text_judge
 from .api.reranking import Reranked, rerank_lists
 from .corpora.lists import CandidateList
 from .corpora.ordering import contradiction, settle
@@ -42,7 +42,7 @@ class Reranker(pt.Transformer):
         unit: str = "calls",
         max_rounds: int | None = None,
     ) -> None:
-        self.judge = resolve_judge(judge, store is not None)
+        self.judge = as_text_judge(judge, store is not None)
         self.n, self.k, self.budget, self.algorithm, self.oracle = n, k, budget, algorithm, oracle
         self.seed, self.as_published, self.store = seed, as_published, store
         self.text_field, self.verbose, self.unit, self.max_rounds = text_field, verbose, unit, max_rounds

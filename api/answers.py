@@ -1,6 +1,5 @@
 """From a file, a table or a name to a real model's answers."""
 
-import hashlib
 import json
 import warnings
 from os import PathLike, fspath
@@ -12,9 +11,9 @@ import pandas as pd
 from ..corpora.judgements import count_unanswered
 from ..corpora.scores import holds_scores, read_scores
 from ..corpora.shipped import RECORDINGS, shipped_candidates, shipped_pairs
-from ..oracles.llm.replay import load_prompts
+from ..oracles.llm.replay import first_answers, load_prompts
 from ..oracles.llm.store import is_store
-from ..outputs.manifest import plain
+from ..outputs.manifest import hash_of, plain
 from ..sim.answers import Answers, Recording, Scores
 from ..support.errors import InputError
 
@@ -30,7 +29,7 @@ def load_judge(source: str | PathLike[str] | pd.DataFrame, /, **terms: object) -
 
     def described(*tables: pd.DataFrame) -> dict[str, str]:
         found = plain(Path(name)) if is_file else None
-        return found if isinstance(found, dict) else {"path": name, "sha256": _digest(*tables)}
+        return found if isinstance(found, dict) else {"path": name, "sha256": hash_of(*tables)}
 
     if isinstance(source, str) and source in RECORDINGS:
         tables, has_margins = (shipped_candidates(name), shipped_pairs(name)), True
@@ -39,18 +38,14 @@ def load_judge(source: str | PathLike[str] | pd.DataFrame, /, **terms: object) -
         return Scores(name, described(scores), scores).replace(**terms)
     else:
         prompts = load_prompts(given)
-        tables, has_margins = _first_answers(prompts, name), prompts.attrs["has_margins"]
+        tables, has_margins = _by_size(first_answers(prompts), name), prompts.attrs["has_margins"]
     if terms:
         raise InputError(f"{name} is a recording, which answers as recorded: it takes no settings")
     return Recording(name, described(*tables), *tables, has_margins)
 
 
-def _first_answers(prompts: Any, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """To single prompts, and to pairs. As in a replay, a prompt's first answer stands, and no answer is a tie."""
-    prompts = prompts.assign(**{column: "" for column in ("shown", "scores", "unanswered") if column not in prompts})
-    order = ["failed", *["time"] * ("time" in prompts)]
-    prompts = prompts.assign(failed=prompts["unanswered"] != "").sort_values(order, kind="stable")
-    prompts = prompts.drop_duplicates(["query_id", "first", "second", "shown"])
+def _by_size(prompts: Any, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The answers to single prompts, and to pairs. As in a replay, no answer is a tie."""
     if count := count_unanswered(prompts):
         warnings.warn(f"{name}: {count:,} of {len(prompts):,} prompts went unanswered, and are ties", stacklevel=3)
     others = prompts[prompts["shown"] != ""]
@@ -64,8 +59,3 @@ def _first_answers(prompts: Any, name: str) -> tuple[pd.DataFrame, pd.DataFrame]
     pairs = prompts.loc[prompts["shown"] == "", ["query_id", "first", "second", "margin"]].fillna({"margin": 0.0})
     columns = {"query_id": str, "doc_id": str, "pointwise": float}
     return pd.DataFrame(singles, columns=list(columns)).astype(columns), pairs
-
-
-def _digest(*tables: Any) -> str:
-    rows = (pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes() for table in tables)  # pyright: ignore
-    return hashlib.sha256(b"".join(rows)).hexdigest()

@@ -24,13 +24,8 @@ from ..oracles.llm.serving import Ask
 from ..oracles.prompt import Lengths
 from ..support.errors import InputError
 from ..support.limits import MAX_N, whole
-from .models import as_text_judge
 
 Shown = tuple[int, ...]
-
-
-def resolve_judge(judge: Any, has_store: bool) -> TextJudge | Replay:
-    return judge if isinstance(judge, Replay) else as_text_judge(judge, needs_identity=has_store)
 
 
 def check_lists(lists: Sequence[CandidateList], needs_text: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from ..oracles.llm.function import OwnJudge
 from ..oracles.llm.judge import TextJudge
 from ..oracles.llm.prompts import DEFAULT_TEMPLATE, PromptFormat
+from ..oracles.llm.replay import Replay
 from ..support.errors import InputError, import_extra
 from ..support.user_files import REFERENCE, is_reference, load_reference
 
@@ -80,9 +81,9 @@ def llm_judge(
     return (T5Judge if config.is_encoder_decoder else ChatJudge)(name, revision, form, device, precision, batch_size)
 
 
-def as_text_judge(judge: Any, needs_identity: bool = False) -> TextJudge:
+def as_text_judge(judge: Any, needs_identity: bool = False) -> TextJudge | Replay:
     """Take a judge, a model's name, or the user's own function or object."""
-    if isinstance(judge, TextJudge):
+    if isinstance(judge, TextJudge | Replay):
         return judge
     if judge is None or isinstance(judge, str | os.PathLike):
         return llm_judge(judge)

@@ -53,7 +53,7 @@ def _judge_and_size(judge: Any, n: int | None, frozen: bool | None) -> tuple[Jud
     if isinstance(judge, Batched) or callable(judge):
         if n is None:
             raise InputError("a judge that is a function needs n, the number of candidates")
-        batched = judge if isinstance(judge, Batched) else one_at_a_time(warning_of_chances(judge), frozen=False)
+        batched = judge if isinstance(judge, Batched) else one_at_a_time(warning_of_chances(judge))
         return batched if frozen is None else replace(batched, frozen=bool(frozen)), whole("n", n, 0, MAX_N)
     recorded = Recorded(judge)
     if recorded.margins.ndim != 2:

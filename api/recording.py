@@ -15,7 +15,8 @@ from ..oracles.llm.unanswered import warn_of
 from ..support.errors import InputError
 from ..support.limits import MAX_SEED, whole
 from ..support.progress import progress
-from .judging import check_lists, check_sizes, request_for, resolve_judge
+from .judging import check_lists, check_sizes, request_for
+from .models import as_text_judge
 
 MAX_CALLS = 10_000_000
 
@@ -40,7 +41,7 @@ def record(
     sizes = [len(each.passages) for each in lists]
     sample = draw_sample(sizes, designs, whole("calls", calls, 1, MAX_CALLS), whole("seed", seed, 0, MAX_SEED))
     requests = [request_for(lists[number], *call) for number, call in sample]
-    judge = resolve_judge(judge, store is not None)
+    judge = as_text_judge(judge, store is not None)
     check_sizes(judge, {len(shown) for _, (shown, _) in sample})
     if isinstance(judge, Replay) and any(request.replicate for request in requests):
         raise InputError("repeats need a live judge: a replay would only copy its first answer")

@@ -27,7 +27,8 @@ from ..oracles.llm.unanswered import Failure, warn_of
 from ..support.errors import DuelrankError, InputError
 from ..support.limits import MAX_SEED, whole
 from ..support.progress import progress
-from .judging import check_lists, check_sizes, rank_list, rehearse, resolve_judge
+from .judging import check_lists, check_sizes, rank_list, rehearse
+from .models import as_text_judge
 from .passages import read_passages, read_scores
 from .plans import resolve_plan
 
@@ -175,7 +176,7 @@ def _rerank(
 ) -> Reranked:
     started = time.perf_counter()
     check_lists(lists, needs_text=not isinstance(judge, Replay))
-    judge = resolve_judge(judge, store is not None)
+    judge = as_text_judge(judge, store is not None)
     by_size = {len(each.passages): each for each in lists}
     if plan.algorithm.name in PAIRWISE and not show_progress:  # a rehearsal would show nothing new
         check_sizes(judge, {2})

@@ -19,7 +19,7 @@ from ..oracles.judges.uniform import UniformJudge
 from ..plugins.declaring import find
 from ..plugins.samplers import OwnJudge, OwnWorld
 from ..sim.answers import USUAL_N, Answers
-from ..sim.calibration.fit import load_fit
+from ..sim.calibration.fit import Fit, load_fit
 from ..sim.setting import PAPER_BUDGETS, Setting, setting_for
 from ..sim.worlds import WORLDS, World
 from ..support.specs import Option, known, parse_options, split_spec
@@ -73,12 +73,11 @@ def resolve_judge(judge: Any) -> Judge:
         return judge
     if isinstance(judge, pd.DataFrame) and has_ids(judge):
         return load_judge(judge)
-    if hasattr(judge, "as_judge"):  # a fit
+    if isinstance(judge, Fit):
         return judge.as_judge()
-    parameters = getattr(judge, "parameters", judge)
-    if isinstance(parameters, Mapping):
-        return SyntheticJudge().replace(**parameters)
-    return one_at_a_time(judge, frozen=False) if callable(judge) else Recorded(judge)
+    if isinstance(judge, Mapping):
+        return SyntheticJudge().replace(**judge)
+    return one_at_a_time(judge) if callable(judge) else Recorded(judge)
 
 
 def _named(name: str, given: dict[str, str]) -> Judge:

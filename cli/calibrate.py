@@ -32,7 +32,8 @@ def calibrate(
         raise InputError("give --run together with --qrels")
 
     from ..experiments.framework.fit_report import describe
-    from ..oracles.llm.store import Store, is_store
+    from ..oracles.llm.replay import load_prompts
+    from ..oracles.llm.store import is_store
     from ..outputs.folder import Output
     from ..sim.calibration.calibrate import fit_design, read_design
     from ..sim.calibration.compare import compare, cross_fits
@@ -47,13 +48,10 @@ def calibrate(
     if file and file.exists() and not overwrite:
         raise InputError(f"{file} exists: name another file, or pass --overwrite")
     output = Output(out, "calibrate", settings, overwrite) if out and not file else None
-    source: Any = judgements
-    if judge is not None:
-        if not is_store(judgements):
-            raise InputError(f"--judge chooses among the judges of a store, and {judgements} is not one")
-        with Store(judgements, reading=True) as store:
-            source = store.judgements(judge)
+    if judge is not None and not is_store(judgements):
+        raise InputError(f"--judge chooses among the judges of a store, and {judgements} is not one")
 
+    source = judgements if judge is None else load_prompts(judgements, judge)
     design = read_design(source, load_world(run, qrels) if run and qrels else None)
     held_out = [] if folds is None else list(cross_fits(design, folds, known))
     fit = fit_design(design, known)

@@ -21,7 +21,8 @@ def export(
     from ..corpora.judgements import count_unanswered, write_judgements
     from ..corpora.opening import holds_files, suffix
     from ..corpora.text import JSON_SUFFIXES
-    from ..oracles.llm.store import Store, is_store
+    from ..oracles.llm.replay import load_prompts
+    from ..oracles.llm.store import is_store
 
     if not is_store(store):
         raise InputError(f"{store} is not a store of judgements")
@@ -31,8 +32,7 @@ def export(
         raise InputError(f"{file} exists: name another file, or pass --overwrite")
     if holds_files(file) or suffix(file) in (*JSON_SUFFIXES, ".xlsx"):
         raise InputError(f"cannot write judgements as {file}: name a .tsv, .csv or .parquet file")
-    with Store(store, reading=True) as kept:
-        table = kept.prompts(judge)
+    table = load_prompts(store, judge)
     write_judgements(table, file)
     unanswered = count_unanswered(table)
     print(f"{len(table) - unanswered:,} judgements of {table['query_id'].nunique():,} queries are in {file}")

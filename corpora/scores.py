@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from ..support.errors import InputError
@@ -55,11 +54,8 @@ def read_scores(source: Source) -> pd.DataFrame:
         return frame.drop(columns="rank")
     if "distance" in frame:
         frame["score"] = -frame.pop("distance")
-    faults = {"this document appears twice in its query": frame.duplicated(["query_id", "doc_id"])}
+    columns.refuse(frame.duplicated(["query_id", "doc_id"]), "this document appears twice in its query")
     if "tokens" in frame:
-        tokens = frame["tokens"].fillna(0)
-        faults[f"tokens must be a whole number from 0 to {MAX_LENGTH:,}"] = tokens != tokens.clip(0, MAX_LENGTH).round()
-    for cause, bad in faults.items():
-        if (rows := np.flatnonzero(bad)).size:
-            raise columns.error(rows[0], cause)
+        tokens, cause = frame["tokens"].fillna(0), f"tokens must be a whole number from 0 to {MAX_LENGTH:,}"
+        columns.refuse(tokens != tokens.clip(0, MAX_LENGTH).round(), cause)
     return frame

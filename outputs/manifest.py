@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..support.errors import InputError
 from ..support.user_files import REFERENCE
@@ -58,6 +59,11 @@ def _digest(path: Path) -> str | None:
             member = "" if holder == path else f"/{path.relative_to(holder).as_posix()}"
             return hashlib.file_digest(file, "sha256").hexdigest() + member
     return None
+
+
+def hash_of(*tables: Any) -> str:
+    rows = (pd.util.hash_pandas_object(table, index=False).to_numpy().tobytes() for table in tables)  # pyright: ignore
+    return hashlib.sha256(b"".join(rows)).hexdigest()
 
 
 def own_python(value: Any) -> list[Path]:

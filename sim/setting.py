@@ -2,26 +2,21 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from ..algorithms.plan import Plan
-from ..algorithms.registry import Configured
 from ..oracles.judges.judge import Judge
 from ..oracles.judges.matrices import in_order_of
 from ..oracles.judges.recorded import Recorded
 from ..support.errors import InputError
 from ..support.limits import MAX_CELLS, MAX_K, MAX_N, MAX_TRIALS, whole
+from .answers import Answers
 from .collection import Collection
 from .fitted import suited_to
 from .worlds import World
 
 PAPER_BUDGETS = range(100, 501, 50)
 _GROUPS = 100
-
-
-@runtime_checkable
-class _GoesByIds(Protocol):
-    def on(self, world: World, n: int, algorithm: Configured) -> tuple[Judge, World]: ...
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ def setting_for(
 ) -> Setting:
     """`scores_sorted` also scores each top `cutoff` as if it were put in its best order."""
     n = whole("n", n, 0, MAX_N)
-    if isinstance(judge, _GoesByIds):
+    if isinstance(judge, Answers):
         judge, world = judge.on(world, n, plan.algorithm)
     if isinstance(judge, Recorded) and judge.labels and isinstance(world, Collection):
         judge = copy.copy(judge)  # its rows go by document id, and each query has its own

@@ -119,7 +119,7 @@ def test_a_server_without_log_probabilities_gives_verdicts_and_is_remembered():
         assert rerank()[1].order == ranking.order
     assert len(server.requests) == ranking.calls + 2  # the first reply is confirmed twice, once for a store
     with Store("s.sqlite") as store:
-        table = store.judgements()
+        table = store.prompts()
     assert set(table["margin"]) == {1, -1} and not table.attrs["has_margins"] and len(table) == ranking.calls
 
 

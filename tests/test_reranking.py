@@ -264,14 +264,14 @@ def test_the_store_is_keyed_by_judge_and_texts_and_not_by_ids():
     edited = CandidateList("q0", each.query, each.doc_ids, ["passage 0 edited", *each.passages[1:]], None)
     assert [paid([each]), paid([each]), paid([renamed])] == [N * (N - 1), 0, 0]
     with Store("s") as store:
-        assert store.judgements()["query_id"].value_counts().to_dict() == {"q0": N * (N - 1), "other": N * (N - 1)}
+        assert store.prompts()["query_id"].value_counts().to_dict() == {"q0": N * (N - 1), "other": N * (N - 1)}
     assert [paid([edited]), paid([each], "another")] == [2 * (N - 1), N * (N - 1)]
     with Store("s") as store:
-        assert len(store.judgements(2)) == N * (N - 1)
+        assert len(store.prompts(2)) == N * (N - 1)
         with pytest.raises(duelrank.InputError, match="2 is model='another'"):
-            store.judgements()
+            store.prompts()
         with pytest.raises(duelrank.InputError, match="different texts"):
-            store.judgements(1)
+            store.prompts(1)
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_an_upgrade_wipes_secrets_and_keeps_judges_that_differed_only_in_them():
         sql("store-1.sqlite", "UPDATE judges SET identity = ? WHERE id = ?", identity, number)
     assert b"hunter" in Path("store-1.sqlite").read_bytes()
     with Store("store-1.sqlite") as store:
-        assert [len(store.judgements(number)) for number in store.judges()] == [18] * 3
+        assert [len(store.prompts(number)) for number in store.judges()] == [18] * 3
     assert b"hunter" not in Path("store-1.sqlite").read_bytes()
 
 
@@ -195,7 +195,7 @@ def test_answers_under_another_identity_are_reused_and_the_rest_explained_before
         new = duelrank.rerank_lists(make_lists(1), judge, **EVERY_PAIR, store="s.sqlite")
     assert new.paid == N - 1 and new.run == old.run and new.tokens == old.tokens
     with Store("s.sqlite") as store:
-        assert by_ids(store.judgements(2))["margin"].equals(by_ids(old.judgements)["margin"])
+        assert by_ids(store.prompts(2))["margin"].equals(by_ids(old.judgements)["margin"])
     with warnings.catch_warnings(action="error"):
         assert duelrank.rerank_lists(make_lists(1), judge, **EVERY_PAIR, store="s.sqlite").paid == 0
 
@@ -224,7 +224,7 @@ def test_export_takes_steps_in_proportion_to_the_rows():
             store.put(judge, {(digest(each), 0): Judgement(1, 1, 1) for each in names}, [(n, digest(n)) for n in names])
             counted = []
             store._db.set_progress_handler(lambda: counted.append(1), 100)
-            assert len(store.judgements()) == rows
+            assert len(store.prompts()) == rows
         return len(counted)
 
     assert steps(2000) < 2.2 * steps(1000)
@@ -253,7 +253,7 @@ def test_prompts_of_any_size_are_stored_exported_and_replayed(name, has_margins)
         with pytest.warns(UserWarning, match="1 of 5 prompts went unanswered"):
             assert load_judgements(source).drop(columns="time").values.tolist() == [["q", "a", "b", 1]]
         with pytest.raises(duelrank.JudgeError, match="query q with b, a, d"):
-            replay.look_up([("q", "b", "a", "d")])
+            replay.judgement(("q", "b", "a", "d"))
 
 
 def test_only_a_database_is_a_store():

@@ -1,6 +1,5 @@
 """Checking what a user gives a study, and describing it for the manifest."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
@@ -14,7 +13,7 @@ from ...api.settings import covered, resolve_judge, resolve_world
 from ...api.simulating import as_list, check_answerable
 from ...oracles.judges.judge import Judge
 from ...oracles.ledger import UNITS
-from ...outputs.manifest import plain
+from ...outputs.manifest import hash_of, plain
 from ...sim.collection import Collection
 from ...sim.engine import Engine
 from ...sim.engine.identity import Identities
@@ -64,8 +63,8 @@ def make_case(
         "judge_parameters": described(resolved),
         "world": ", ".join(map(str, worlds)),
         "queries": sum(item.query_count for item in collections),
-        "collections": [_digest(item.run, item.qrels) for item in collections],
-        "judgements": _digest(judgements) if isinstance(judgements, pd.DataFrame) else judgements and Path(judgements),
+        "collections": [hash_of(item.run, item.qrels) for item in collections],
+        "judgements": hash_of(judgements) if isinstance(judgements, pd.DataFrame) else judgements and Path(judgements),
     }
     case = Case(resolved, resolved_worlds, judgements=judgements, engine=Engine(**running), **checked)
     check_answerable(case.setting(spec, world=it) for spec in ["heap", *specs] for it in resolved_worlds)
@@ -87,8 +86,3 @@ def _pair_tokens(case: Case) -> int:
     (curve,) = case.quiet().run([case.setting("tournament", "one-way", budgets=None, **sample)])
     tokens, calls = (curve.mean(cost)[0] for cost in ("tokens", "calls"))
     return int(float(f"{tokens / calls:.2g}")) if calls else 1
-
-
-def _digest(*frames: pd.DataFrame) -> str:
-    rows = (pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes() for frame in frames)  # pyright: ignore
-    return hashlib.sha256(b"".join(rows)).hexdigest()

@@ -13,9 +13,10 @@ from .judge import JudgeState, seat
 
 
 @struct
-class _Tables(Struct):
+class Tables(Struct):
     margins: Floats
     side: int
+    stride: int  # from one query's margins to the next; 0 if they share them
     singles: Floats
     starts: Longs
     rated: int
@@ -24,12 +25,12 @@ class _Tables(Struct):
 
 
 @kernel
-def _answer(judge: JudgeState, model: _Tables) -> None:
-    log, side = judge.log, model.side
+def look_up(judge: JudgeState, model: Tables) -> None:
+    log, side, margins = judge.log, model.side, model.margins[judge.query * model.stride :]
     for entry in range(log.heard, log.size):
         prompt = prompt_at(log, entry)
         if len(prompt) == 2 and max(prompt[0], prompt[1]) < side:
-            set_margin(log, entry, model.margins[(judge.query * side + prompt[0]) * side + prompt[1]])
+            set_margin(log, entry, margins[prompt[0] * side + prompt[1]])
         elif len(prompt) == 1 and prompt[0] < model.rated:
             reply_at(log, entry)[0] = model.singles[model.starts[judge.query] + prompt[0]]
         else:
@@ -50,12 +51,14 @@ class DenseJudge:
 
     def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> Callback:
         side = self.margins.shape[-1]
-        model = _Tables(margins=self.margins, side=side, singles=self.singles, starts=self.starts, rated=self.rated)
+        model = Tables(
+            margins=self.margins, side=side, stride=side**2, singles=self.singles, starts=self.starts, rated=self.rated
+        )
 
         def refuse() -> None:
             raise InputError(self.refusals[min(model.refused_size, 3) - 1])
 
         callback = Callback(refuse, errors)
         model.refuse = callback.address
-        seat(judge, address_of(_answer), model, any_size=True)
+        seat(judge, address_of(look_up), model, any_size=True)
         return callback

@@ -76,6 +76,6 @@ class Batched:
         return callback
 
 
-def one_at_a_time(function: Callable[[int, int], Any], frozen: bool) -> Batched:
+def one_at_a_time(function: Callable[[int, int], Any]) -> Batched:
     """A function of (first, second) as a judge. A bad reply stops it before the next prompt is paid for."""
-    return Batched(lambda prompts: (as_margin(function(*prompt), *prompt) for prompt in prompts), frozen=frozen)
+    return Batched(lambda prompts: (as_margin(function(*prompt), *prompt) for prompt in prompts))

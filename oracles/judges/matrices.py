@@ -3,7 +3,6 @@
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -15,15 +14,11 @@ Labels = list[str] | None  # the candidates' names, by number
 _TELLING_REPLIES = 20
 
 
-@dataclass(frozen=True)
-class Matrices:
-    margins: np.ndarray  # [first, second] or [query, first, second]
-    has_margins: bool
-    labels: list[Labels]  # of each matrix; empty if none has any
+def read_matrices(given: Any, as_margins: bool = False) -> tuple[np.ndarray, bool, list[Labels]]:
+    """The margins, whether they are more than verdicts, and each matrix's labels if any has some.
 
-
-def read_matrices(given: Any, as_margins: bool = False) -> Matrices:
-    """`as_margins` takes numbers as margins even if they all lie from 0 to 1."""
+    `as_margins` takes numbers as margins even if they all lie from 0 to 1.
+    """
     labels: list[Labels] = []
     if _is_pandas(given, "DataFrame"):
         given, names = _by_labels(given)
@@ -36,7 +31,7 @@ def read_matrices(given: Any, as_margins: bool = False) -> Matrices:
     else:
         values, has_margins = np.ascontiguousarray(values, dtype=np.float64), True
     if masked is None and values.min(initial=0) < values.diagonal(0, -2, -1).min(initial=0):  # no chances, and no NaN
-        return Matrices(np.ascontiguousarray(values), has_margins, labels)
+        return np.ascontiguousarray(values), has_margins, labels
 
     asked = ~np.eye(values.shape[-1], dtype=bool)  # nobody meets itself
     for missing, cause in ((masked, "masked"), (np.isnan(values), "NaN")):
@@ -50,7 +45,7 @@ def read_matrices(given: Any, as_margins: bool = False) -> Matrices:
         has_margins = not np.isin(answers, (0, 0.5, 1)).all()
         chances = np.where(asked, values, 0.5)
         values = _log_odds(chances) if has_margins else 2 * chances - 1
-    return Matrices(np.ascontiguousarray(values), has_margins, labels)
+    return np.ascontiguousarray(values), has_margins, labels
 
 
 def in_order_of(margins: np.ndarray, labels: list[Labels], lists: Sequence[Sequence[str]], n: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -17,19 +18,27 @@ from .store import Store, is_store
 Source = str | os.PathLike[str] | pd.DataFrame
 
 
-def load_prompts(source: Source) -> pd.DataFrame:
-    """Every row of a judgements file or table, or of a store that holds one judge."""
+def load_prompts(source: Source, judge: int | None = None) -> pd.DataFrame:
+    """Every row of a judgements file or table, or of a store's judge: the only one, or that of this number."""
     if isinstance(source, pd.DataFrame):
         return read_prompts(source)
     if not is_store(source):
         return read_prompts(os.fspath(source))
     with Store(source, reading=True) as store:
-        return store.prompts()
+        return store.prompts(judge)
 
 
 def load_judgements(source: Source) -> pd.DataFrame:
     """Only the pairs that the judge answered."""
     return answered_pairs(load_prompts(source))
+
+
+def first_answers(prompts: Any) -> Any:
+    """Each prompt once, with every column. Its first answer stands, and stands before a failure whenever that came."""
+    prompts = prompts.assign(**{column: "" for column in ("shown", "scores", "unanswered") if column not in prompts})
+    order = ["failed", *["time"] * ("time" in prompts)]
+    prompts = prompts.assign(failed=prompts["unanswered"] != "").sort_values(order, kind="stable")
+    return prompts.drop_duplicates(["query_id", "first", "second", "shown"])
 
 
 class Replay:
@@ -42,25 +51,14 @@ class Replay:
 
     def __init__(self, source: Source, tokens_of: TextJudge | None = None) -> None:
         self._tokens_of = tokens_of
-        table = load_prompts(source)
+        table = first_answers(load_prompts(source))
         self._source = "the recording" if isinstance(source, pd.DataFrame) else os.fspath(source)
         self.has_margins: bool = table.attrs["has_margins"]
-        if "time" in table:
-            table = table.sort_values("time", kind="stable")
-        if "unanswered" in table:  # an answer, whenever it came, stands before a failure
-            table = table.sort_values("unanswered", key=lambda reasons: reasons != "", kind="stable")
-
-        def cells(name: str) -> list:
-            return table[name].tolist()[::-1] if name in table else [""] * len(table)
-
-        names = zip(*map(cells, ("query_id", "first", "second", "shown")), strict=True)
+        cells = {name: column.tolist() for name, column in table.items()}
+        names = zip(cells["query_id"], cells["first"], cells["second"], cells["shown"], strict=True)
         self._rows: dict[tuple[str, ...], int] = dict(zip(names, range(len(table)), strict=True))
-        self.sizes = {len(json.loads(shown)) if shown else 2 for shown in set(cells("shown"))}
-        self._margins, self._scores, self._unanswered = map(cells, ("margin", "scores", "unanswered"))
-
-    def look_up(self, prompts: Sequence[Names]) -> list[float]:
-        """The margins of pairs. One that went unanswered is a tie."""
-        return [self.judgement(names).margin or 0.0 for names in prompts]
+        self.sizes = {len(json.loads(shown)) if shown else 2 for shown in set(cells["shown"])}
+        self._margins, self._scores, self._unanswered = cells["margin"], cells["scores"], cells["unanswered"]
 
     def lengths(self, query: str, passages: Sequence[str]) -> Lengths | None:
         """None for a list without texts. By default they are estimates for T5, cut as in the simulator."""

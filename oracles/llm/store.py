@@ -13,7 +13,6 @@ from typing import Any, Self
 
 import pandas as pd
 
-from ...corpora.judgements import answered_pairs
 from ...support.errors import InputError
 from .claims import claim
 from .concealing import without_secrets
@@ -133,10 +132,6 @@ class Store:
                 placed = ((int.from_bytes(key[0][:7]) ^ (judge << 32) ^ key[1], key) for key in keys)
                 claimed = held.enter_context(claim(self.path, placed, limit))
             yield claimed
-
-    def judgements(self, judge: int | None = None) -> pd.DataFrame:
-        """One judge's answers to pairs, oldest first."""
-        return answered_pairs(self.prompts(judge))
 
     def prompts(self, judge: int | None = None) -> pd.DataFrame:
         """All that one judge was asked, oldest first: prompts of any size, answered or not."""

@@ -125,7 +125,7 @@ class RecordedRuns:
         query_id, doc_ids = self.world.query_ids[number], self._doc_ids[number]
 
         def margins(pairs: Sequence[tuple[int, int]]) -> list[float]:
-            return self.replay.look_up([(query_id, doc_ids[first], doc_ids[second]) for first, second in pairs])
+            return [self.replay.judgement((query_id, doc_ids[a], doc_ids[b])).margin or 0.0 for a, b in pairs]
 
         scores = self.world.scores[self.world.starts[number] :][: len(doc_ids)] if self.world.has_scores else None
         judge, seed = Batched(margins, self.replay.has_margins), query_seed(self.case.seed, query_id)
