@@ -138,6 +138,7 @@ def draw(world: Collection, path: str) -> None:
     with theme():
         figure, (axes,) = new_figure(1, 1, size=(7.5, 4.2))
         plot_curves(curves.drop(columns="ndcg_query_se"), axes, cutoff=10)
+        axes.legend()
         headline(figure, "bayes has no warm-up (simulated judge, DL19 and DL20)")
         figure.savefig(path, dpi=120)
 

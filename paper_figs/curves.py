@@ -19,7 +19,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     return {"curves": curves_figure(tables["results"], settings.get("cutoff") or settings.get("k"))}
 
 
-def plot_curves(table: pd.DataFrame, ax: Axes, cutoff: int | None = None, legend: bool = True) -> None:
+def plot_curves(table: pd.DataFrame, ax: Axes, cutoff: int | None = None) -> None:
     """One line for each algorithm and oracle, with its 95% interval. A star is a run with no budget, at its cost."""
     several_oracles = len(set(table["oracle"])) > 1
     algorithms = list(dict.fromkeys(table["algorithm"]))
@@ -53,8 +53,6 @@ def plot_curves(table: pd.DataFrame, ax: Axes, cutoff: int | None = None, legend
     ax.set_xlabel(budget_label(table, stars))
     ax.set_ylabel(f"NDCG{f'@{cutoff}' if cutoff else ''} (points)\n{band}")
     ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
-    if legend:
-        ax.legend()
 
 
 def _reach(rows: pd.DataFrame) -> np.ndarray:
@@ -69,7 +67,7 @@ def curves_figure(table: pd.DataFrame, cutoff: int | None = None) -> Figure:
     oracles = list(dict.fromkeys(table["oracle"]))
     figure, axes = new_figure(1, len(oracles), size=(7.2 if len(oracles) == 1 else 5.2, 4.4), sharey=True)
     for ax, oracle in zip(axes, oracles, strict=True):
-        plot_curves(table.loc[table["oracle"] == oracle], ax, cutoff, legend=False)
+        plot_curves(table.loc[table["oracle"] == oracle], ax, cutoff)
         ax.set_title(literal(f"{oracle} oracle"))
     return finished(figure, leaders(table))
 

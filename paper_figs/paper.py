@@ -8,14 +8,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from ..sim.report import budget_label, unit_of
+from ..algorithms.registry import PAPER_ORACLES
+from ..sim.report import MODES, budget_label, unit_of
 from ..sim.stats import ALPHA
 from ..support.tidy import levels, records, rows_where
 from .intervals import dots_with_intervals, finished, line_with_band
 from .style import MARKERS, ORACLE_DASHES, Settings, Tables, colour, literal, new_figure, wrapped_figure
 
-_ORACLES = ("bidirectional", "randomized")
-_MODES = {True: "as published", False: "sound defaults"}
 _MOST_COLUMNS = 3
 
 
@@ -48,7 +47,7 @@ def _table_1(table: pd.DataFrame, ndcg: str) -> Figure:
     figure, axes = new_figure(
         len(heights), 2, (5.2, 3.2 if beside else 4.4), sharex=True, sharey="row", height_ratios=heights
     )
-    for at, oracle in enumerate(_ORACLES):
+    for at, oracle in enumerate(PAPER_ORACLES):
         rows = rows_where(table, oracle=oracle)
         _lines(axes[at], rows, "budget", "ndcg")
         axes[at].set(title=f"{oracle} oracle", ylabel=ndcg)
@@ -95,7 +94,7 @@ def _completion(table: pd.DataFrame, ndcg: str) -> Figure:
 
 
 def _savings(table: pd.DataFrame) -> Figure:
-    terms = [f"{_MODES[row.as_published]}, sort under {row.sort_oracle}" for row in records(table)]
+    terms = [f"{MODES[row.as_published]}, sort under {row.sort_oracle}" for row in records(table)]
     figure, (left, right) = new_figure(1, 2, (5.0, 3.9), sharey=True)
     left.axvline(1, color="0.3", linewidth=0.8)
     heights = dots_with_intervals(left, table.assign(terms=terms), "sort", "saving", hue="terms", scale=1)
@@ -122,9 +121,9 @@ def _savings(table: pd.DataFrame) -> Figure:
 
 def _quadrants(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
     figure, axes = new_figure(2, 2, (5.0, 3.2), sharex=True, sharey="row")
-    arms = [(mode, oracle) for mode in _MODES for oracle in _ORACLES]
+    arms = [(mode, oracle) for mode in MODES for oracle in PAPER_ORACLES]
     for ax, (mode, oracle) in zip(axes, arms, strict=True):
-        ax.set_title(f"{_MODES[mode]}, {oracle}")
+        ax.set_title(f"{MODES[mode]}, {oracle}")
     return figure, [(ax, rows_where(table, as_published=m, oracle=o)) for ax, (m, o) in zip(axes, arms, strict=True)]
 
 

@@ -3,8 +3,8 @@
 import colorsys
 import textwrap
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
@@ -67,11 +67,7 @@ def literal(text: object) -> str:
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 
-@contextmanager
-def theme() -> Iterator[None]:
-    """Draw inside `with theme():`, or decorate a drawing function with `@theme()`."""
-    with mpl.rc_context(_THEME):
-        yield
+theme = partial(mpl.rc_context, _THEME)  # draw inside `with theme():`, or decorate with `@theme()`
 
 
 class _ThemedFigure(Figure):

@@ -31,7 +31,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     columns = 2 if count in (2, 4) else 3
     figure, axes = wrapped_figure(count, columns, size=(4.8, 4.0), sharey=True)
     for ax, (scenario, rows) in zip(axes, groups, strict=False):
-        plot_curves(rows, ax, rows["cutoff"].iloc[0], legend=False)
+        plot_curves(rows, ax, rows["cutoff"].iloc[0])
         ax.set_title(fill(literal(scenario), 48))
     best: Any = (100 * results["ndcg"]).groupby(names).max()
     finding = f"The best mean NDCG runs from {best.min():.1f} ({best.idxmin()}) to {best.max():.1f} ({best.idxmax()})"

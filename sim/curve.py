@@ -48,15 +48,12 @@ class Curve:
             means, squares = self.by_group(metric), self.by_group(f"{metric}_squared")
             columns |= {metric: self._average(means), f"{metric}_se": self._monte_carlo_error(means, squares)}
             if setting.world.query_count:
-                columns[f"{metric}_query_se"] = self._query_error(means)
+                columns[f"{metric}_query_se"] = [estimate(np.ascontiguousarray(column)).se for column in means.T]
         others = ["recall", "exact", "harmed", *COSTS, *["ndcg_if_sorted"] * setting.scores_sorted]
         return pd.DataFrame(columns | {metric: self.mean(metric) for metric in others})
 
     def _average(self, means: np.ndarray) -> np.ndarray:
         return _sum_groups(means * self.weights[:, None]) / self.weights.sum()
-
-    def _query_error(self, means: np.ndarray) -> np.ndarray:
-        return np.array([estimate(np.ascontiguousarray(column)).se for column in means.T])
 
     def _monte_carlo_error(self, means: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """On a collection the queries are fixed, so only the variance within each counts."""

@@ -7,6 +7,7 @@ from ..support.errors import InputError
 from .stats import Estimate
 
 COSTS = ("calls", "tokens", "rounds")
+MODES = {True: "as published", False: "sound defaults"}
 
 _BUDGETS_ACROSS = 9
 

@@ -80,10 +80,10 @@ def resampled_means(values: Any, weights: Any = None, resamples: int = 200, seed
     return np.tensordot(draws / draws.sum(axis=1, keepdims=True), values, axes=1)
 
 
-def percentile_interval(resampled: Any, level: float = LEVEL) -> tuple[Any, Any]:
+def percentile_interval(resampled: Any) -> tuple[Any, Any]:
     """Along the first axis. The ends are values that occurred, so infinite ones and whole numbers survive."""
-    low = np.quantile(resampled, (1 - level) / 2, axis=0, method="lower")
-    return low, np.quantile(resampled, (1 + level) / 2, axis=0, method="higher")
+    low = np.quantile(resampled, (1 - LEVEL) / 2, axis=0, method="lower")
+    return low, np.quantile(resampled, (1 + LEVEL) / 2, axis=0, method="higher")
 
 
 def holm(p_values: Any) -> np.ndarray:

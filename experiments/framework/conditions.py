@@ -17,7 +17,6 @@ from .study import Case, Several
 
 NOISES = Several((0.5, 1.0, 2.0), 0.01, 100)
 QUALITIES = Several((0.5, 1.0, 2.0), 0, 100)
-MODES = {True: "as published", False: "sound defaults"}
 
 _ERRORS = ("lexical", "misread", "bias", "query_bias", "item_bias", "cycles", "order_noise", "temperature", "drift")
 

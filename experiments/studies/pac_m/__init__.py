@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ....sim.curve import Curve
-from ....sim.report import COSTS
+from ....sim.report import COSTS, MODES
 from ....sim.setting import Setting
 from ....sim.stats import ALPHA, estimate, holm
 from ....support.errors import InputError
 from ....support.limits import MAX_BUDGET
 from ....support.specs import Option, join_spec
-from ...framework.conditions import MODES, NOISES, QUALITIES, first_stages, longest_list, noisier
+from ...framework.conditions import NOISES, QUALITIES, first_stages, longest_list, noisier
 from ...framework.crossings import may_be_best, shortfall
 from ...framework.rows import fewer, interval, with_ends
 from ...framework.study import Case, Several, Study, Tables

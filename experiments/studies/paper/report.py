@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ....algorithms.registry import PAPER_ORACLES
-from ....sim.report import COSTS
+from ....sim.report import COSTS, MODES
 from ....sim.stats import ALPHA
 from ....support.tidy import levels, records, rows_where
 from ...framework import published
-from ...framework.conditions import MODES
 from ...framework.rows import starred
 from ...framework.study import Case, Tables
 from ...framework.wording import amount, costs, listing, points, points_of, preamble, table

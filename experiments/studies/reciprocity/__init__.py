@@ -1,6 +1,7 @@
 """The paper's claim that a random order of showing removes position bias, taken apart in five parts."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from .equivalence import equivalence_table
 from .judges import INDEPENDENT, YOURS, own_judge, served, subjects, unit
 from .recorded import describe_judgements
 from .report import report
-from .shrinkage import shrinkage_by_bias, shrinkage_tables
+from .shrinkage import preferences, shrinkage, shrinkage_tables
 from .top_k import oracle_map, top_k_table
 
 _ENDS = ("low", "high")
@@ -78,12 +79,11 @@ def _by_bias(case: Case) -> pd.DataFrame:
     kinds = {YOURS: subjects(case)[YOURS]}
     if own.frozen:
         kinds["yours, with noise on each call"] = served(case)[INDEPENDENT]
-    judges = {
-        (name, bias): replace(subject, judge=replace(subject.judge, bias=bias * unit(own)))
-        for name, subject in kinds.items()
-        for bias in sorted(case.options["biases"])
-    }
-    return shrinkage_by_bias(case, judges)
+    rows = []
+    for (name, subject), bias in product(kinds.items(), sorted(case.options["biases"])):
+        biased = replace(subject, judge=replace(subject.judge, bias=bias * unit(own)))
+        rows.append({"judge": name, "bias": bias, **shrinkage(preferences(case, biased))})
+    return pd.DataFrame(rows)
 
 
 def _recorded(case: Case) -> Tables:

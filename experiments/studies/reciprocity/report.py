@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from ....sim.report import MODES
 from ....sim.stats import ALPHA
 from ....support.tidy import records
-from ...framework.conditions import MODES
 from ...framework.rows import starred
 from ...framework.study import Case, Tables
 from ...framework.wording import listing, points_of, preamble, table

@@ -99,8 +99,3 @@ def shrinkage_tables(case: Case, subjects: Mapping[str, Subject]) -> tuple[pd.Da
         chances = pd.DataFrame({"judge": name} | {key: 0.5 + value * found.direction for key, value in columns.items()})
         shown.append(chances[found.direction != 0].head(_SHOWN_PAIRS))
     return pd.DataFrame(rows), pd.concat(shown, ignore_index=True)
-
-
-def shrinkage_by_bias(case: Case, judges: Mapping[tuple[str, float], Subject]) -> pd.DataFrame:
-    rows = [{"judge": name, "bias": bias, **shrinkage(preferences(case, one))} for (name, bias), one in judges.items()]
-    return pd.DataFrame(rows)

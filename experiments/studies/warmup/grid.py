@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ....api.plans import resolve_algorithm
+from ....sim.report import MODES
 from ....support.progress import progress
-from ...framework.conditions import MODES, first_stages, longest_list, noisier
+from ...framework.conditions import first_stages, longest_list, noisier
 from ...framework.contenders import newer_rankers
 from ...framework.rows import check_sizes
 from ...framework.study import Case, Tables

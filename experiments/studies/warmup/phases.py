@@ -10,8 +10,9 @@ import pandas as pd
 
 from ....algorithms.registry import PAPER_ALGORITHMS
 from ....sim.curve import Curve
+from ....sim.report import MODES
 from ....sim.stats import estimate
-from ...framework.conditions import MODES, noisier
+from ...framework.conditions import noisier
 from ...framework.contenders import newer_rankers
 from ...framework.rows import fewer, tested, with_holm
 from ...framework.study import Case

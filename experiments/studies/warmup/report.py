@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
+from ....sim.report import MODES
 from ....sim.stats import ALPHA
 from ....support.tidy import records, rows_where
-from ...framework.conditions import MODES, fixed_axes
+from ...framework.conditions import fixed_axes
 from ...framework.study import Case, Tables
 from ...framework.wording import amount, in_points, listing, points, points_of, preamble, table
 from .laws import TOLERANCE
