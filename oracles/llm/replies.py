@@ -28,10 +28,14 @@ _PRAISED = re.compile(rf"[*_\"':( ]*{_BETTER}", re.IGNORECASE)
 _DECLARED = re.compile(r"[*_\"']*(?: *[.!)\n]|\W*$|,? because)")
 _HEADING = re.compile(r"[*_\"']*\s*[:(]")
 _CHOOSING = re.compile(r"\b(?:relevant|answer|output|choose|choice|pick|select|prefer|better|best|winner|say)\b", re.I)
-_NEGATIVE = r"(?:\b(?:neither|no|not|less|least|irrelevant|unrelated|off.topic)\b|n['\u2019]t)"
+_NEGATIVE = (
+    r"(?:\b(?:neither|nor|no|none|not|cannot|unable|less|least|worse|worst|useless|off.topic"
+    r"|(?:ir|non-?|un)(?:relevant|related|helpful))\b|n['\u2019]t)"
+)
 _DOUBTFUL = re.compile(rf"{_NEGATIVE}|\b(?:both|equally|than|over|whether|if|let|need|first)\b", re.IGNORECASE)
 _MUSING = re.compile(r"\w[.?]\s|\b(?:which|what|maybe|perhaps|hmm|okay|wait|user|so)\b", re.IGNORECASE)
 _WAVERING = re.compile(r"\b(?:but|however|wait|maybe)\b", re.IGNORECASE)
+_RETRACTING = re.compile(r"\b(?:wait|actually|correction|sorry|I mean|on second thoughts?)\b", re.IGNORECASE)
 _DISMISSED = re.compile(rf"\W*(?:(?:it|this|passage|is|does|relevance)\W*)*{_NEGATIVE}", re.IGNORECASE)
 
 
@@ -104,6 +108,11 @@ def _find_letter(text: str, cut_off: bool, size: int) -> int | None:
     rivals = [each for each in named.finditer(after) if each[1].upper() != label[1].upper()]
     if _DOUBTFUL.search(before) or _DISMISSED.match(after) or any(_PRAISED.match(after, each.end()) for each in rivals):
         return None
+    stated = [each for each in rivals if _DECLARED.match(after, each.end())]
+    if any(
+        _RETRACTING.search(after, 0, each.start()) or not re.search(r"\w", after[: each.start()]) for each in stated
+    ):
+        return None  # it takes its choice back, or only lists the labels
     introduced = any(map(str.isalpha, before))
     if cut_off and (_MUSING.search(before) or _WAVERING.search(after)):
         chosen = False
