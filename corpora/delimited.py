@@ -51,7 +51,7 @@ def _find_layout(path: str | Path, head: list[str], form: Format) -> tuple[_Layo
                     if above < index and _is_row(_cells(title, separator), len(cells)):
                         raise line_error(path, above + 1, f"a row stands above the header on line {index + 1}")
                 return _Layout(separator, positions, len(cells), True), index + 1
-    rows = [(index, line) for index, line in filled if not line.startswith("#")]
+    rows = _without_comments(filled)
     if not rows:
         raise InputError(f"{path} is empty: expected {form.description}")
     index, line = rows[0]
@@ -61,6 +61,17 @@ def _find_layout(path: str | Path, head: list[str], form: Format) -> tuple[_Layo
     if (width := len(cells)) in form.headerless and not is_part_of_a_header:
         return _Layout(separator, form.headerless[width], width, False), index
     raise line_error(path, index + 1, f"expected {form.description}; found {line.strip()[:80]!r}")
+
+
+def _without_comments(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """A line that starts with # and no space is a row if it is shaped like one: a query's id may be #1."""
+    cells = [re.split(r"[\s,;]+", line.strip()) for _, line in lines]
+    width = next((len(row) for row in cells if not row[0].startswith("#")), 0)
+    return [
+        numbered
+        for numbered, row in zip(lines, cells, strict=True)
+        if not row[0].startswith("#") or (row[0] != "#" and _is_row(row, width or len(row)))
+    ]
 
 
 def _separator(row: str, full_width: int) -> str:

@@ -98,7 +98,7 @@ def read_lists(source: Source, limit: int | None = None) -> list[Listed]:
         query_id = query_id or (str(number) if hits else f"empty-{number}")
         if query_id in lists:
             raise InputError(f"{where}: query {query_id} appears twice")
-        lists[query_id] = _in_order(where, query_id, _query(about), hits)
+        lists[query_id] = _in_order(where, query_id, _instructed_query(about), hits)
     if named and unnamed:
         raise InputError(f"{unnamed[0][0]}: this query has no id, though others have")
     if unnamed:
@@ -147,6 +147,12 @@ def _lists_ids(value: Any) -> bool:
 def _query(about: Record) -> Any:
     """Beside its query, a record holds whatever else its maker wanted."""
     return next((value for key, value in about.items() if bare(key) == "query"), about)
+
+
+def _instructed_query(about: Record) -> Any:
+    """An instruction says what is relevant, so it is not to be dropped as the rest is."""
+    instructions = {key: value for key, value in about.items() if "instruct" in bare(key)}
+    return {"query": _query(about), **instructions} if instructions else _query(about)
 
 
 def _query_id(about: Record, hits: list[Record], where: str) -> str | None:

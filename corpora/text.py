@@ -71,6 +71,8 @@ def json_records(path: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
 def as_id(value: Any, what: str, where: str) -> str:
     """Ids are strings, though JSON and Python may hold them as numbers."""
     if type(value) is str and (name := value.strip()):
+        if not name.isascii() and re.search("[\ud800-\udfff]", name):  # JSON can spell half a character
+            raise InputError(f"{where}: {what} {name!a:.40} is not valid text")
         return name
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         value = int(value)

@@ -310,3 +310,26 @@ def test_real_files_give_the_published_first_stage(data, tmp_path):
     measure, run = ir_measures.nDCG @ 10, ir_measures.read_trec_run(str(tmp_path / "run"))
     score = ir_measures.calc_aggregate([measure], read_qrels(data / "trec-dl/dl19.qrels"), run)[measure]
     assert score == pytest.approx(0.5058, abs=5e-5)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+@pytest.mark.parametrize("comment", ["", "# run of 2024\n", "#made on a Monday\n", "#seed 7\n"])
+def test_a_first_query_whose_id_starts_with_a_hash_is_kept(tmp_path, separator, comment):
+    (tmp_path / "qrels").write_text(comment + "#1 0 a 1\n2 0 b 1\n".replace(" ", separator))
+    assert set(read_qrels(tmp_path / "qrels").query_id) == {"#1", "2"}
+
+
+def test_a_run_is_read_back_if_every_id_starts_with_a_hash(tmp_path):
+    write_run(read_run({"#bread": {"a": 2, "b": 1}}), tmp_path / "run")
+    assert read_run(tmp_path / "run").doc_id.tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "doc_id, beside, message",
+    [("a\ud83d", {}, "not valid text"), ("a", {"instruction": "Only rye bread is relevant."}, "'instruction'")],
+)
+def test_what_a_list_would_lose_is_refused(tmp_path, doc_id, beside, message):
+    record = {"qid": "1", "query": "bread", "hits": [{"docid": doc_id, "content": "rye"}], **beside}
+    (tmp_path / "lists.json").write_text(json.dumps(record))
+    with pytest.raises(InputError, match=message):
+        read_candidates(tmp_path / "lists.json")
