@@ -204,6 +204,12 @@ def test_a_script_that_the_tokenizer_lacks_is_refused(t5, chat, text):
     )
 
 
+def test_a_query_of_which_nothing_is_left_is_refused(t5):
+    with pytest.raises(duelrank.InputError, match="cannot read the query"):
+        t5.inspect("\U0001f35e \U0001f956", {"d1": "bread"})
+    assert t5.inspect("bread \U0001f35e", {"d1": "bread"}) == Cut(unknown=1)
+
+
 def test_a_list_that_loses_letters_throughout_is_refused_and_one_passage_is_not(t5):
     polish = "Chleb jest twardy, gdy dro\u017cd\u017ce s\u0105 s\u0142abe"
     assert t5.inspect("bread", {"a": polish, "b": "yeast", "c": "flour", "d": "salt"}) == Cut(unknown=1)

@@ -136,7 +136,8 @@ class CuttingJudge(TextJudge):
         throughout = sum(piece.loses(MOST_LOST_THROUGHOUT) for piece in passages.values()) > max(FEW, len(passages) / 2)
         most = MOST_LOST_THROUGHOUT if throughout else MOST_LOST
         unreadable = [(f"passage {name}", piece) for name, piece in passages.items() if piece.loses(most)]
-        if query.loses(MOST_LOST) or query.loses(MOST_LOST_BY_QUERY, FEW):
+        is_blank = bool(query.lost) and set("".join(query.text.split())) <= set(query.lost)  # emoji are no letters
+        if is_blank or query.loses(MOST_LOST) or query.loses(MOST_LOST_BY_QUERY, FEW):
             unreadable.insert(0, ("the query", query))
         for name, piece in unreadable:
             raise InputError(
