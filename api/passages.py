@@ -43,7 +43,9 @@ def read_passages(passages: Any) -> tuple[list[str], list[Any]]:
     if items and all(isinstance(item, Mapping) for item in items):
         _check_one_ranked_list(pd.DataFrame(items).rename(columns=bare))
         named = [id_of(item, f"passage {label}") for item, label in zip(items, ids, strict=True)]
-        if None not in named and not isinstance(passages, Mapping):
+        if any(named) and not isinstance(passages, Mapping):
+            if None in named:
+                raise InputError(f"passage {ids[named.index(None)]} has no id, though others have")
             ids = named
     return texts, ids
 

@@ -112,6 +112,7 @@ def test_rerank_is_rank_over_texts():
         ({"passages": {"id": "d1", "text": "passage 1"}}, "maps each id to its text"),
         ({"passages": pd.DataFrame({"left": ["passage 1"], "right": ["passage 2"]})}, "passage 0"),
         ({"passages": pd.DataFrame({"text": ["passage 1", None]})}, "passage 1"),
+        ({"passages": pd.DataFrame({"text": ["passage 1", "passage 2"], "id": [1, None]})}, "passage 1 has no id"),
         ({"passages": pd.DataFrame({"text": ["passage 1", "passage 2"], "qid": [1, 2]})}, "several queries"),
         ({"passages": pd.DataFrame({"text": ["passage 1", "passage 2"], "rank": [2, 1]})}, "sort them"),
         ({"passages": pd.DataFrame({"text": ["passage 1"] * 3, "score": [2, 1, 3]})}, "sort them"),
