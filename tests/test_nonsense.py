@@ -116,3 +116,11 @@ def test_a_comparators_best_is_found_past_the_candidates_that_the_belief_holds()
 def test_low_trust_is_not_overridden_by_consistency():
     margins = np.subtract.outer(*[np.random.default_rng(0).normal(size=100)] * 2)
     assert max(ranked(margins, algorithm="bayes:trust=0.001").order[:10]) < 20 < max(ranked(margins).order[:10])
+
+
+def test_pure_noise_ends_in_the_first_stage_but_a_noisy_judge_is_still_heard():
+    options = {"trials": 60, "seed": 11, "budgets": None}
+    noise = duelrank.simulate("bayes", judge="bradley-terry:signal=0", **options)
+    assert noise["harmed"][0] < 0.05
+    noisy = duelrank.simulate("bayes", judge="bradley-terry", **options | {"budgets": 300})
+    assert noisy["calls"][0] > 290

@@ -18,7 +18,7 @@ _CONVINCING = 5.0  # a log-likelihood ratio
 _DOUBTFUL_NOISE, _DOUBTFUL_LEAD = 0.4, 0.2  # margins that fit better than either need no other reading tried
 _WILD = 6.0  # times the typical size; a normal margin is that large about once in 700
 _LOPSIDED = 3.0  # standard deviations from 0 to the replies' mean
-_DROWNED = 3.0  # noise, in spreads of the strengths
+_DROWNED = 5.0  # noise, in spreads of the strengths
 _FINEST = 0.01  # sizes that agree to this share count as equal
 _HALF_LOG_TAU = math.log(2 * math.pi) / 2  # which `evidence` leaves out for each margin
 
