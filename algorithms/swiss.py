@@ -11,7 +11,7 @@ from .duel import Duel
 from .prior import first_stage_prior
 from .replies import Tally, add, are_chances, clear, keeps_first_stage, typical_size
 
-_LEAST_TYPICAL = 0.25  # margins that are typically smaller are stretched to this, or no game would count
+_LEAST_TYPICAL = 1.0  # margins that are typically smaller are stretched to this, which is what a verdict counts for
 
 
 @struct

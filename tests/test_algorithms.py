@@ -161,7 +161,7 @@ def test_trueskill_rates_as_the_trueskill_package_does():
 def test_swiss_orders_by_the_pagerank_that_networkx_finds():
     """At this damping its 30 steps converge."""
     networkx = pytest.importorskip("networkx")
-    matrix = perfect(np.random.default_rng(0).normal(size=20)) + 0.3
+    matrix = perfect(6 * np.random.default_rng(0).normal(size=20)) + 2  # large enough not to be stretched
     ranking, batches = watched(matrix, frozen=False, algorithm="swiss:rounds=6,damping=0.7,prior=0.1", oracle="margin")
     graph, per_game = networkx.DiGraph(), 1 / (len(flat(batches)) // 10 + 2)
     for home, away in flat(batches):

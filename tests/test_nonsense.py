@@ -25,6 +25,7 @@ SIZES = {
     "log-normal": lambda margins, rng: np.copysign(rng.lognormal(size=margins.shape), margins),
     "nearly equal": lambda margins, rng: np.copysign(rng.normal(1, 0.05, margins.shape), margins),
     "saturated": lambda margins, rng: np.tanh(2 * margins),
+    "small and saturated": lambda margins, rng: margins.clip(-0.2, 0.2),
     "vanishing": lambda margins, rng: margins * 1e-300,
     "probabilities": lambda margins, rng: 1 / (1 + np.exp(-2 * margins)),
     "0 and 1": lambda margins, rng: 1.0 * (margins > 0),
