@@ -12,6 +12,7 @@ from .prior import first_stage_prior
 from .replies import Tally, add, are_chances, clear, keeps_first_stage, typical_size
 
 _LEAST_TYPICAL = 1.0  # margins that are typically smaller are stretched to this, which is what a verdict counts for
+_LEAST_SIZE = 0.5  # and any win counts for this much, in case its size means nothing
 
 
 @struct
@@ -72,7 +73,8 @@ def _share(duel: Duel, state: Swiss, game: int) -> float:
         answer = np.sign(answer - 0.5 * are_chances(duel, state.answers))
     elif are_chances(duel, state.answers):
         return answer
-    return 1 / (1 + math.exp(-answer * max(_LEAST_TYPICAL / typical_size(state.answers), 1)))
+    size = abs(answer) * max(_LEAST_TYPICAL / typical_size(state.answers), 1)
+    return 1 / (1 + math.exp(-np.sign(answer) * max(size, _LEAST_SIZE)))
 
 
 @inline

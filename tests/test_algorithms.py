@@ -165,7 +165,7 @@ def test_swiss_orders_by_the_pagerank_that_networkx_finds():
     ranking, batches = watched(matrix, frozen=False, algorithm="swiss:rounds=6,damping=0.7,prior=0.1", oracle="margin")
     graph, per_game = networkx.DiGraph(), 1 / (len(flat(batches)) // 10 + 2)
     for home, away in flat(batches):
-        share = 1 / (1 + math.exp(-matrix[home, away]))
+        share = 1 / (1 + math.exp(-math.copysign(max(abs(matrix[home, away]), 0.5), matrix[home, away])))
         graph.add_weighted_edges_from([(away, home, share * per_game), (home, away, (1 - share) * per_game)])
     graph.add_weighted_edges_from([(i, i, 1 - graph.out_degree(i, "weight")) for i in range(20)])
     teleport = dict(enumerate(np.exp(0.1 * rank_prior(np.arange(1, 21)))))
