@@ -8,7 +8,7 @@ from ..native.allocation import padded, serve_requests
 from ..native.kernels import Stop, address_of, attempt, inline, kernel, run
 from ..native.streams import ALGORITHM, stream
 from ..native.structs import Struct
-from ..oracles.asking import WIN
+from ..oracles.asking import WIN, ask_any_way
 from ..oracles.first_stage import rank_prior
 from ..oracles.judges.judge import Judge
 from ..oracles.ledger import is_spent, rounds
@@ -71,7 +71,7 @@ class Runner:
         self.duel.pair_calls = self.oracle.pair_calls = 2 if kind == BIDIRECTIONAL else 1
         self.duel.set(hears_margins=hears_margins, sets_order=kind in (ONE_WAY, MARGIN), remembers=remembers)
         self.duel.quirks.set(**dict.fromkeys(Quirks.numba_type.fields, published))
-        self.oracle.set(kind=kind, reveals_margins=hears_margins)
+        self.oracle.set(kind=kind, reveals_margins=hears_margins, ask_any_way=address_of(ask_any_way))
         self.oracle.set(sorts_pairs=kind == BIDIRECTIONAL and not published, tie_bar=WIN - 1 if published else -WIN)
         self.oracle.judge.set(log=self.oracle.log)
         self.oracle.log.keeps = remembers or traits.reads_log or keep_log

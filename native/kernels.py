@@ -64,6 +64,11 @@ def inline(function: F) -> F:
     return _jit(function, forceinline=True)
 
 
+def step(function: F) -> F:
+    """A part of just one kernel. It is pasted there before compiling, since each kernel compiles all that it calls."""
+    return _jit(function, inline="always")
+
+
 class _CompileNotice(event.Listener):
     said = False
 

@@ -6,7 +6,7 @@ A pair goes through one of the four oracles. Any other prompt is one call, shown
 from ..native.allocation import with_room
 from ..native.buffers import Floats, Ints
 from ..native.hints import keep_apart, pick, rarely
-from ..native.kernels import Stop, inline, invoke, kernel
+from ..native.kernels import Stop, inline, invoke, kernel, step
 from ..native.lists import best_in
 from ..native.structs import viewer
 from .judges.synthetic import SyntheticModel, frozen_margins
@@ -47,7 +47,10 @@ def _is_win(o: Oracle, a: int, b: int, votes: int) -> bool:
 def _votes(o: Oracle, a: int, b: int, posed: bool) -> int:
     """For a, less those for b. The simulator's usual case goes straight through."""
     if rarely(o.ledger.calls >= o.straight_until):
-        return _any_votes(o, a, b, posed)
+        # By address, or every kernel that asks would be compiled with its own copy of all that follows.
+        o.a, o.b, o.was_posed = a, b, posed
+        invoke(o.ask_any_way, (o,))
+        return o.votes
     return _inlined_votes(o, a, b, False)
 
 
@@ -77,8 +80,12 @@ def _pay_for_pair(o: Oracle, a: int, b: int, new: bool, checks: bool) -> None:
 
 
 @kernel
+def ask_any_way(o: Oracle) -> None:
+    o.votes = _any_votes(o, o.a, o.b, o.was_posed)
+
+
+@step
 def _any_votes(o: Oracle, a: int, b: int, posed: bool) -> int:
-    keep_apart()
     if o.judge.batches and not posed:
         start_posing(o, 2)
         pose_pair(o, a, b)
@@ -91,7 +98,7 @@ def _any_votes(o: Oracle, a: int, b: int, posed: bool) -> int:
     return WIN * sign(2 * wins - o.repeats)
 
 
-@inline
+@step
 def _logged_votes(o: Oracle, a: int, b: int) -> int:
     if o.judge.batches:
         booked = _next_booked(o)

@@ -50,6 +50,12 @@ class Oracle(Struct):
     taken_back: int  # calls that were booked, and so remembered, but never answered
     margin: float  # that answered the latest
 
+    ask_any_way: int  # address of the kernel for a question that cannot go straight through, which uses the next four
+    a: int
+    b: int
+    was_posed: bool
+    votes: int
+
     ledger: Part[Ledger]
     memory: Part[Memory]
     verdicts: Part[Verdicts]
