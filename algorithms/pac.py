@@ -1,7 +1,7 @@
 """The paper's PAC + Bubble, after Agarwal, Khanna and Patil (2022): select k against anchors, then sort them."""
 
 from ..native.buffers import Ints
-from ..native.kernels import inline, kernel, step
+from ..native.kernels import inline, kernel
 from ..native.lists import count_up, sort_top, total
 from ..native.structs import Struct, struct
 from .duel import Duel
@@ -32,7 +32,7 @@ def pac(duel: Duel, options: Pac) -> None:
     bubble_passes(duel, chosen)
 
 
-@step
+@inline
 def _play_anchors(duel: Duel, pool: int, anchors: int, step: int) -> Ints:
     """For each anchor in turn, whether each member of the pool beats it. An anchor is its own winner."""
     members, opponents, asked = duel.ints(anchors * pool), duel.ints(anchors * pool), 0

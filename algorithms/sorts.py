@@ -1,7 +1,7 @@
 """The paper's sorting baselines. By default they stop once the top k is placed."""
 
 from ..native.buffers import Ints
-from ..native.kernels import inline, kernel, step
+from ..native.kernels import inline, kernel
 from ..native.lists import count_up, swap
 from .duel import Duel
 
@@ -66,7 +66,7 @@ def _sift_down(duel: Duel, heap: Ints, node: int) -> None:
         node = best
 
 
-@step
+@inline
 def _heapify_by_depth(duel: Duel, heap: Ints) -> None:
     """Nodes of one depth have disjoint subtrees, so they sift down together, and their questions share rounds."""
     parents = len(heap) // 2
@@ -113,7 +113,7 @@ def quicksort(duel: Duel) -> None:
     duel.settle(order[:wanted])
 
 
-@step
+@inline
 def _partition(duel: Duel, part: Ints, pivots: Ints) -> int:
     """Lomuto's, about the middle entry, in one round. Returns where the pivot ends."""
     last, split = len(part) - 1, 0

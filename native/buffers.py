@@ -16,7 +16,8 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, models, overload, overload_attribute, register_model
 
 from .hints import short_loops
-from .sequences import INLINED, Sequence
+from .inlining import INLINED
+from .sequences import Sequence
 
 CHECKED = os.environ.get("DUELRANK_CHECKED") == "1"
 

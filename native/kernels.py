@@ -22,6 +22,7 @@ from numba.extending import intrinsic
 
 from .buffers import CHECKED
 from .cache import cache_for
+from .inlining import INLINE
 from .structs import Struct
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -44,29 +45,24 @@ def _fingerprint(path: Path) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:12]
 
 
-def _jit(function: F, **options: Any) -> F:
-    # The cache's file names come from the qualified name.
-    function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename)) + "_checked" * CHECKED
+def _jit(function: Any, **options: Any) -> Any:
     # With no runtime a kernel cannot allocate, so unwinding leaks nothing.
     bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    dispatcher: Any = njit(**bare, boundscheck=CHECKED, **options)(function)
-    dispatcher._cache = cache_for(function)
-    return dispatcher
+    return njit(boundscheck=CHECKED, **bare | options)(function)
 
 
 def kernel(function: F) -> F:
     """Compile on first use, and cache. Other kernels call it by name; Python calls it through `run`."""
-    return _jit(function, forceinline=False)  # unsaid, it is inherited from the caller
+    # The cache's file names come from the qualified name.
+    function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename)) + "_checked" * CHECKED
+    dispatcher = _jit(function, forceinline=False)  # unsaid, it is inherited from the caller
+    dispatcher._cache = cache_for(function)
+    return dispatcher
 
 
 def inline(function: F) -> F:
-    """A kernel small or hot enough to be copied into its callers."""
-    return _jit(function, forceinline=True)
-
-
-def step(function: F) -> F:
-    """A part of just one kernel. It is pasted there before compiling, since each kernel compiles all that it calls."""
-    return _jit(function, inline="always")
+    """A helper that is copied into the kernels that call it. Python cannot run it."""
+    return _jit(function, **INLINE)
 
 
 class _CompileNotice(event.Listener):
@@ -75,7 +71,7 @@ class _CompileNotice(event.Listener):
     def on_start(self, event: Any) -> None:
         if not _CompileNotice.said:
             _CompileNotice.said = True
-            cached = invoke.stats.cache_path  # pyright: ignore[reportFunctionMemberAccess]
+            cached = cache_for(_fingerprint.__wrapped__).cache_path
             note = "they are cached for later runs" if cached else "set NUMBA_CACHE_DIR to a folder to keep them"
             print(f"Compiling kernels; {note}.", file=sys.stderr, flush=True)
 

@@ -12,6 +12,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic, models, overload, register_model
 
 from .buffers import access, locate
+from .inlining import INLINED
 
 WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
@@ -55,7 +56,7 @@ def _define(symbols: tuple[Any, ...], operation: Any) -> None:
         return (lambda a, b: apply(a, b)) if _LANES in (a, b) else None
 
     for symbol in symbols:
-        overload(symbol, strict=False, jit_options={"forceinline": True})(implement)
+        overload(symbol, **INLINED)(implement)
 
 
 _define((operator.add, operator.iadd), ir.IRBuilder.fadd)

@@ -6,8 +6,9 @@ from numba.extending import overload_method
 
 from .buffers import BufferType, Floats, Ints
 from .hints import pick, short_loops
+from .inlining import INLINED
 from .kernels import inline
-from .sequences import INLINED, lazy
+from .sequences import lazy
 
 
 @inline

@@ -9,8 +9,6 @@ from numba.core.imputils import RefType, iternext_impl, lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, models, register_model
 
-INLINED: Any = {"strict": False, "jit_options": {"forceinline": True, "error_model": "numpy"}}  # for an overload
-
 
 class Sequence(types.IterableType):
     """Has an item at each index. Its value has two members, of which the second is its length."""

@@ -17,7 +17,7 @@ from numba.extending import intrinsic, models, overload_method, register_model
 from numba.np.numpy_support import from_dtype
 
 from .buffers import BufferType, access, pack
-from .sequences import INLINED
+from .inlining import INLINED
 
 T = TypeVar("T")
 Key: TypeAlias = np.uint64

@@ -6,7 +6,7 @@ A pair goes through one of the four oracles. Any other prompt is one call, shown
 from ..native.allocation import with_room
 from ..native.buffers import Floats, Ints
 from ..native.hints import keep_apart, pick, rarely
-from ..native.kernels import Stop, inline, invoke, kernel, step
+from ..native.kernels import Stop, inline, invoke, kernel
 from ..native.lists import best_in
 from ..native.structs import viewer
 from .judges.synthetic import SyntheticModel, frozen_margins
@@ -84,7 +84,7 @@ def ask_any_way(o: Oracle) -> None:
     o.votes = _any_votes(o, o.a, o.b, o.was_posed)
 
 
-@step
+@inline
 def _any_votes(o: Oracle, a: int, b: int, posed: bool) -> int:
     if o.judge.batches and not posed:
         start_posing(o, 2)
@@ -98,7 +98,7 @@ def _any_votes(o: Oracle, a: int, b: int, posed: bool) -> int:
     return WIN * sign(2 * wins - o.repeats)
 
 
-@step
+@inline
 def _logged_votes(o: Oracle, a: int, b: int) -> int:
     if o.judge.batches:
         booked = _next_booked(o)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..native.buffers import as_array
-from ..native.kernels import Callback, Stop, inline, invoke, kernel, run
+from ..native.kernels import Callback, Stop, invoke, kernel, run
 from ..native.streams import bits, logistic, normal, uniform
 from ..native.structs import Key, Struct, struct
 from ..oracles.judges.function import as_margin
@@ -60,7 +60,7 @@ class Draw(Struct, _Draws):
         return self.value
 
 
-@inline
+@kernel
 def _next(draw: Draw) -> None:
     if draw.kind == _TRAIT:
         draw.value = normal(bits(draw.trait_key, draw.candidate))
@@ -82,14 +82,14 @@ class PlainDraw(_Draws):
         return self._draw.value
 
 
-@inline
+@kernel
 def _begin_call(judge: JudgeState, draw: Draw) -> None:
     draw.first, draw.second = pair_at(judge.log, judge.log.heard)
     call = pair_key(draw.first, draw.second) if draw.frozen else judge.log.dropped + judge.log.heard
     draw.key, draw.trait_key, draw.count = bits(bits(judge.key, 0), call), bits(judge.key, 1), 0
 
 
-@inline
+@kernel
 def _end_call(judge: JudgeState, draw: Draw) -> None:
     set_margin(judge.log, judge.log.heard, draw.value)
     judge.log.heard += 1
@@ -165,7 +165,7 @@ class OwnJudge(_Own):
         seat(judge, _attach(self.plugin, draw, errors, play, _judge_entry, refusal), draw)
 
 
-@inline
+@kernel
 def _begin_query(query: Query, draw: Draw) -> None:
     draw.key, draw.trait_key, draw.count = bits(query.key, 0), bits(query.key, 1), 0
 

@@ -4,7 +4,7 @@ import math
 
 from ...native.buffers import Floats, Ints, Singles
 from ...native.hints import keep_apart
-from ...native.kernels import inline, kernel, step
+from ...native.kernels import inline, kernel
 from ...native.lanes import WIDTH, load, store
 from ...native.lists import sort_top
 from ...native.structs import Part, Struct, struct
@@ -73,7 +73,7 @@ def bayes(duel: Duel, b: Bayes) -> None:
         pass
 
 
-@step
+@inline
 def _replies_differ(duel: Duel, b: Bayes) -> bool:
     """Ask until two do. If none soon does, give each candidate one chance to beat the one before it, and give up."""
     replies = b.reader.replies
@@ -146,7 +146,7 @@ def _trend_in_order(b: Bayes, seen: float, noise: float) -> float:
     return max(seen + (1 - b.trust) * max(deserved - seen, 0), 1e-6)
 
 
-@step
+@inline
 def _set_up(duel: Duel, b: Bayes) -> None:
     belief, chooser = b.belief, b.chooser
     b.limit, b.admitted, b.questions, b.settled = min(duel.n, MAX_ASKED_ABOUT), 0, 0, False
@@ -204,7 +204,7 @@ def _zeros(duel: Duel, count: int) -> Singles:
     return values
 
 
-@step
+@inline
 def _plan_round(duel: Duel, b: Bayes) -> int:
     """Choose up to `batch` prompts, each as if the earlier ones had been answered as expected."""
     belief, chooser = b.belief, b.chooser

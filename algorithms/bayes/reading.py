@@ -5,7 +5,7 @@ Each reading gives the replies a likelihood. Margins are taken as they come unti
 
 import math
 
-from ...native.kernels import inline, kernel, step
+from ...native.kernels import inline, kernel
 from ...native.structs import Part, Struct, struct
 from ..duel import Duel
 from ..replies import HUGE, Tally, add, all_alike, are_chances, clear, typical_size
@@ -82,7 +82,7 @@ def _lopsided(replies: Tally) -> bool:
     return replies.mean**2 * replies.count > _LOPSIDED**2 * replies.scatter
 
 
-@step
+@inline
 def _take_as_given(duel: Duel, reader: Reader, belief: Belief) -> None:
     belief.chances, belief.verdicts = are_chances(duel, reader.replies), reader.replies.only_verdicts
     belief.centre, belief.wild, reader.alarm = 0.0, HUGE, -_CONVINCING
@@ -97,7 +97,7 @@ def _tally_margins(duel: Duel, reader: Reader, belief: Belief) -> None:
         add(reader.margins, read(belief, duel.heard(call)[2]))
 
 
-@step
+@inline
 def _choose_reading(duel: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
     """Fit each reading's noise, and keep the most likely. One that discards sizes must be convincing."""
     calls, margins = reader.replies.count, reader.margins

@@ -6,7 +6,7 @@ Knockouts never show a contradiction, so the judge is also asked what it has alr
 import math
 
 from ...native.buffers import Ints
-from ...native.kernels import inline, kernel, step
+from ...native.kernels import inline, kernel
 from ...native.structs import Part, Struct, struct
 from ..duel import Duel
 from .belief import BIAS, FIRST, Belief, mean
@@ -28,7 +28,7 @@ class Settler(Struct):
     top: Ints
 
 
-@step
+@inline
 def settle(duel: Duel, settler: Settler) -> bool:
     """Fill `top` with the judge's best k, unless it contradicts itself."""
     start_results(duel, settler.results)
@@ -54,7 +54,7 @@ def confirm_chances(duel: Duel, settler: Settler) -> None:
     learn(duel, settler.reader, settler.belief, settler.trial)
 
 
-@step
+@inline
 def _prove(duel: Duel, settler: Settler) -> bool:
     results = settler.results
     checks = min(duel.n // _CANDIDATES_PER_CHECK, _CHECKS)
@@ -86,7 +86,7 @@ def _still_consistent(duel: Duel, settler: Settler) -> bool:
     return settler.results.even == _even(settler) and not contradicted(duel, settler.results)
 
 
-@step
+@inline
 def _survives_swaps(duel: Duel, settler: Settler, checks: int) -> bool:
     """Ask earlier prompts the other way round, those first whose reply is most expected to stay on the same side."""
     belief, calls = settler.belief, duel.calls()
@@ -110,7 +110,7 @@ def _survives_swaps(duel: Duel, settler: Settler, checks: int) -> bool:
     return True
 
 
-@step
+@inline
 def _knock_out_half(duel: Duel, settler: Settler) -> bool:
     """The unbeaten meet in pairs. False if a pair has no one winner."""
     results = settler.results
