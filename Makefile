@@ -17,7 +17,7 @@ demo: .venv/.core
 	$(SIMULATE) --algorithms bayes --oracles margin,randomized --trials $(BAYES_TRIALS) --out $(OUT)/bayes
 
 test: .venv/.extras
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: .venv/.extras
 	$(BIN)/ruff check .

@@ -31,6 +31,10 @@ def test_a_sweep_on_dask_with_its_tables_and_figures():
     assert run(["figures", "out", "--out", "redrawn"]) == 0 and Path("redrawn/curves.png").exists()
 
 
+def test_the_shipped_recording_opens():
+    assert duelrank.load_judge("flan-t5-large-dl19").frozen
+
+
 def test_a_usage_error_is_one_line(capsys):
     assert run(["simulate", "--k", "many"]) == 2 and len(capsys.readouterr().err.splitlines()) == 1
 

@@ -35,7 +35,7 @@ class Clock:
 
         work(1)
         fixed, trials = work(1), 1
-        while (spent := work(trials) - fixed) < self.seconds / 8:
+        while (spent := work(trials) - fixed) < self.seconds / 3:
             trials *= 4
         trials = max(1, int(trials * self.seconds / spent))
         return min(work(trials) for _ in range(3)) / trials

@@ -1,5 +1,6 @@
 """A user's synthetic judge or world where a built-in one goes, and the `draw` that they are given."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..native.buffers import as_array
-from ..native.kernels import Callback, Stop, invoke, kernel, run
+from ..native.kernels import Callback, Stop, inline, invoke, kernel, run
 from ..native.streams import bits, logistic, normal, uniform
 from ..native.structs import Key, Struct, struct
 from ..oracles.judges.function import as_margin
@@ -21,6 +22,12 @@ from .compiling import compiled, raised
 from .declaring import Plugin
 
 _UNIFORM, _NORMAL, _LOGISTIC, _TRAIT = range(4)
+
+
+@functools.cache
+def _alone(helper: Any) -> Any:
+    """A helper as a kernel, which plain Python can run."""
+    return kernel(helper.py_func)
 
 
 class _Draws:
@@ -60,7 +67,7 @@ class Draw(Struct, _Draws):
         return self.value
 
 
-@kernel
+@inline
 def _next(draw: Draw) -> None:
     if draw.kind == _TRAIT:
         draw.value = normal(bits(draw.trait_key, draw.candidate))
@@ -78,18 +85,18 @@ class PlainDraw(_Draws):
 
     def drawn(self, kind: int, candidate: int) -> float:
         self._draw.kind, self._draw.candidate = kind, candidate
-        run(_next, self._draw)
+        run(_alone(_next), self._draw)
         return self._draw.value
 
 
-@kernel
+@inline
 def _begin_call(judge: JudgeState, draw: Draw) -> None:
     draw.first, draw.second = pair_at(judge.log, judge.log.heard)
     call = pair_key(draw.first, draw.second) if draw.frozen else judge.log.dropped + judge.log.heard
     draw.key, draw.trait_key, draw.count = bits(bits(judge.key, 0), call), bits(judge.key, 1), 0
 
 
-@kernel
+@inline
 def _end_call(judge: JudgeState, draw: Draw) -> None:
     set_margin(judge.log, judge.log.heard, draw.value)
     judge.log.heard += 1
@@ -154,10 +161,10 @@ class OwnJudge(_Own):
         def play() -> None:
             relevance = judge.read("relevance", judge.relevance_size)
             while log.heard < log.size:
-                run(_begin_call, judge, draw)
+                run(_alone(_begin_call), judge, draw)
                 reply = self.plugin.function(relevance, draw.first, draw.second, PlainDraw(draw), *values)
                 draw.value = as_margin(reply, draw.first, draw.second)
-                run(_end_call, judge, draw)
+                run(_alone(_end_call), judge, draw)
 
         def refusal() -> Exception:
             return JudgeError(f"the judge's reply to ({draw.first}, {draw.second}) is NaN, not a margin or a bool")
@@ -165,7 +172,7 @@ class OwnJudge(_Own):
         seat(judge, _attach(self.plugin, draw, errors, play, _judge_entry, refusal), draw)
 
 
-@kernel
+@inline
 def _begin_query(query: Query, draw: Draw) -> None:
     draw.key, draw.trait_key, draw.count = bits(query.key, 0), bits(query.key, 1), 0
 
@@ -209,7 +216,7 @@ class OwnWorld(_Own):
             return InputError(f"{self.plugin.name} must return n relevances, each within {MAX_RELEVANCE:,} of 0")
 
         def play() -> None:
-            run(_begin_query, query, draw)
+            run(_alone(_begin_query), query, draw)
             relevance = np.asarray(self.plugin.function(query.n, PlainDraw(draw), *values), dtype=float)
             if relevance.shape != (query.n,):
                 raise refusal()
