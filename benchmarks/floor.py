@@ -16,7 +16,7 @@ CANDIDATES, MATCHES = 100, 232
 _TRIALS = 200_000
 _STEPS = 1 << 12
 _QUANTILES = np.array([NormalDist().inv_cdf((step + 0.5) / _STEPS) for step in range(_STEPS)], np.float32)
-_CYCLES, _BIAS, _BIAS_SPREAD = np.float32([0.3, 0.4, 0.2])
+_CYCLES, _BIAS, _BIAS_SPREAD = np.array([0.3, 0.4, 0.2], np.float32)
 
 
 @njit(inline="always")

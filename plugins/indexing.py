@@ -55,7 +55,8 @@ def _with_check(statement: Any, scope: Any) -> list[Any]:
     reads = isinstance(statement, ir.Assign) and getattr(statement.value, "op", None) == "getitem"
     if not (reads or isinstance(statement, ir.SetItem)):
         return [statement]
-    access, where = statement.value if reads else statement, statement.loc
+    access: Any = statement.value if reads else statement
+    where = statement.loc
     function, index = scope.redefine("$checked", where), scope.redefine("$index", where)
     call = ir.Expr.call(function, [access.value if reads else access.target, access.index], (), where)
     access.index = index
