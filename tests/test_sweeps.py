@@ -142,7 +142,8 @@ def test_files_are_found_beside_the_sweep_and_an_edit_is_noticed(tmp_path):
 @pytest.mark.parametrize("writes", [1, 2, 5])
 def test_a_full_disk_spoils_nothing(tmp_path, monkeypatch, capsys, writes):
     file, out, room = as_file(tmp_path, SMALL), tmp_path / "out", iter(range(writes))
-    expected = duelrank.simulate(**SMALL)  # first, so that compiling does not bring on an early checkpoint
+    expected = duelrank.simulate(**SMALL)
+    monkeypatch.setattr(dispatch, "SHARD_SECONDS", 600)  # on one thread, each setting is then one shard
 
     def sync(descriptor):
         if next(room, None) is None:
@@ -151,7 +152,7 @@ def test_a_full_disk_spoils_nothing(tmp_path, monkeypatch, capsys, writes):
 
     with monkeypatch.context() as full:
         full.setattr(os, "fsync", sync)
-        assert run(["sweep", str(file), "--out", str(out)]) == 1
+        assert run(["sweep", str(file), "--out", str(out), "--threads", "1"]) == 1
     assert re.search(r"duelrank: error: \S+: No space left on device\n$", capsys.readouterr().err)
     assert [path.name for path in out.iterdir()] == ["checkpoints"]
     assert finished_trials(file, out) >= 300
