@@ -14,6 +14,8 @@ _HOMES = {
     "Ranking": ".algorithms.ranking",
     "rank": ".api.ranking",
     "simulate": ".api.simulating",
+    "compare": ".experiments.compare",
+    "report": ".sim.report",
     "load_world": ".sim.collection",
     "load_judge": ".api.answers",
     "llm_judge": ".api.models",

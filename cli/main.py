@@ -11,10 +11,13 @@ import typer
 
 from .. import __version__
 from ..support.errors import DuelrankError
+from ..support.repeating import started_by
+from .repeating import command_line
 
 # Each is the function NAME in cli/NAME.py, which keeps its heavy imports inside that function.
 COMMANDS: list[str] = [
     "simulate",
+    "compare",
     "rerank",
     "record",
     "export",
@@ -52,7 +55,7 @@ def build_app() -> typer.Typer:
 def run(arguments: Sequence[str]) -> int:
     """Run a command line and return its exit status: 1 for an error, 2 for bad usage, 130 for Ctrl-C."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), started_by(command_line(arguments)):
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)
             group = typer.main.get_command(build_app())
             spread = _spread_lists(group, list(arguments)) or ["--help"]
@@ -86,7 +89,7 @@ def _spread_lists(group: Any, arguments: list[str]) -> list[str]:
     if len(arguments) < 2 or arguments[0] not in group.commands:
         return arguments
     parameters = group.commands[arguments[0]].params
-    if arguments[1].startswith("-") and any(parameter.param_type_name == "argument" for parameter in parameters):
+    if arguments[1].startswith("-") and any(it.param_type_name == "argument" and it.required for it in parameters):
         return arguments
     lists = {flag for parameter in parameters if parameter.multiple for flag in parameter.opts}
     spread: list[str] = []

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
@@ -68,7 +68,11 @@ Trials = Annotated[
 Seed = Annotated[int, Option(parser=whole_number, metavar="INT", help="The same seed gives the same results.")]
 AsPublished = Annotated[bool, Option("--as-published", help="Behave exactly as the paper's code does.")]
 Threads = Annotated[int | None, Option(parser=whole_number, metavar="INT", help="Default: every core.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="A folder for results.csv, figures and a manifest.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="A folder for the tables, the figures and report.html.")]
+Format = Annotated[
+    Literal["text", "markdown", "csv", "latex"],
+    Option(help="Any but text prints just the tables, and all else on standard error."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different run in --out.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 
@@ -86,5 +90,5 @@ def keywords(flags: Mapping[str, Any], depth: int | None = None) -> dict[str, An
     files = {name: as_list(given.pop(name)) for name in ("run", "qrels", "corpus", "queries_file") if name in given}
     if files and "world" in given:
         raise InputError("give either --world or --run with --qrels, not both")
-    worlds = [load_world(**own, depth=depth) for own in files_by_run(files, [given["judge"]], "--")]
+    worlds = [load_world(**own, depth=depth) for own in files_by_run(files, [given.get("judge")], "--")]
     return given | ({"world": worlds if worlds[1:] else worlds[0]} if worlds else {})

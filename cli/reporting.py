@@ -31,10 +31,15 @@ def report(
     output: "Output | None",
     results: "pd.DataFrame",
     files: Mapping[str, Callable[[Path], None]],
+    summary: str = "# Recorded judgements",
 ) -> list[str]:
-    """Write the folder, if there is one. Return lines on what the judge did not see, did not give, and prefers."""
+    """Write the folder, if there is one. Return lines on what the judge did not see, did not give, and prefers.
+
+    They follow the `summary`, which is Markdown, in the folder's report.
+    """
     from ..corpora.judgements import write_judgements
     from ..oracles.llm.habits import describe_habits
+    from ..outputs.report import REPORT, Report
 
     queries, passages, unknown = (sum(cut[name] for cut in cuts.values()) for name in ("query", "passages", "unknown"))
     failed: Any = judgements[judgements["unanswered"] != ""] if "unanswered" in judgements else judgements[:0]
@@ -52,5 +57,7 @@ def report(
         tables["unanswered"] = failed.rename(columns={"unanswered": "reason"})
     if output:
         notes = {**cost, "has_margins": has_margins, "unanswered": len(failed), "cuts": cuts, "habits": habits}
-        output.write(tables, files={**files, "judgements.tsv": partial(write_judgements, judgements)}, notes=notes)
+        text = Report("\n\n".join([summary, *lines, *habits]), tables).full_report() + "\n"
+        written = {**files, "judgements.tsv": partial(write_judgements, judgements), REPORT: text}
+        output.write(tables, files=written, notes=notes)
     return lines + habits

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from . import options as o
+from .formatting import with_format
 from .judging import Judging, with_judging
 from .reporting import open_output, report
 
@@ -16,12 +17,12 @@ if TYPE_CHECKING:
 
     from ..api.reranking import Reranked
     from ..corpora.lists import CandidateList
+    from ..outputs.report import Reported
     from ..sim.collection import Collection
-
-RUN_FILE = "reranked.run"
 
 
 @with_judging
+@with_format
 def rerank(
     judging: Judging,
     qrels: o.Qrels = None,
@@ -38,10 +39,12 @@ def rerank(
     as_published: o.AsPublished = False,
     out: o.Out = None,
     overwrite: o.Overwrite = False,
-) -> None:
+) -> "Reported":
     """Rerank your candidates with a real judge, and write a TREC run."""
     from ..api.reranking import rerank_lists
     from ..corpora.trec import check_ids, write_run
+    from ..outputs.folder import RUN_FILE
+    from ..outputs.report import Report
     from ..sim.collection import load_world
     from ..support.limits import MAX_K, whole
 
@@ -61,8 +64,9 @@ def rerank(
     calls = sum(ranking.calls for ranking in reranked.rankings)
     cost = {"calls": calls, "paid": reranked.paid, "tokens": sum(reranked.tokens), "seconds": reranked.seconds}
     cuts = {query_id: cut._asdict() for query_id, cut in reranked.cuts.items()}
+    summary, files = _summary(table, truth, cutoff), {RUN_FILE: partial(write_run, reranked.run)}
     # Written before anything is printed, since the reader may have closed the pipe.
-    lines = report(reranked.judgements, cuts, lists, cost, output, table, {RUN_FILE: partial(write_run, reranked.run)})
+    lines = report(reranked.judgements, cuts, lists, cost, output, table, files, summary)
     ranking = reranked.rankings[0]
     print(
         *(_top_passages(lists[0], ranking.order[:k]) if len(lists) == 1 else []),
@@ -74,6 +78,7 @@ def rerank(
         f"Wrote {output.folder / RUN_FILE}" if output else "Pass --out DIR to write the run.",
         sep="\n",
     )
+    return Report(summary, {"results": table})
 
 
 def _results(reranked: "Reranked", truth: "Collection | None", cutoff: int) -> "pd.DataFrame":
@@ -87,6 +92,21 @@ def _results(reranked: "Reranked", truth: "Collection | None", cutoff: int) -> "
         for name, run in (("ndcg_first_stage", first_stage), ("ndcg", reranked.run)):
             table[name] = truth.ndcg(run, cutoff).reindex(list(run)).to_numpy()
     return table
+
+
+def _summary(table: "pd.DataFrame", truth: "Collection | None", cutoff: int) -> str:
+    """As Markdown. With qrels it is a comparison with the first stage."""
+    from ..outputs.markdown import Table, escaped
+
+    name, costs = f"{table['algorithm'].iloc[0]}, {table['oracle'].iloc[0]}", ["calls", "tokens", "rounds"]
+    if not truth:
+        row = [escaped(name), *(f"{table[cost].mean():,.1f}" for cost in costs)]
+        caption = f"The mean cost of each of {_queries(len(table))}. With no qrels, quality was not measured."
+        return f"# Reranking\n\n{Table(caption, ['System', *map(str.capitalize, costs)], [row])}"
+
+    from ..experiments.compare.reranked import against_first_stage
+
+    return against_first_stage(name, table.dropna(subset="ndcg"), cutoff, truth.left_out)
 
 
 def _quality(table: "pd.DataFrame", truth: "Collection", cutoff: int) -> list[str]:

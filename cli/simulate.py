@@ -1,6 +1,13 @@
+from typing import TYPE_CHECKING
+
 from . import options as o
+from .formatting import with_format
+
+if TYPE_CHECKING:
+    from ..outputs.report import Reported
 
 
+@with_format
 def simulate(
     algorithms: o.Algorithms = None,
     oracles: o.Oracles = None,
@@ -21,7 +28,7 @@ def simulate(
     threads: o.Threads = None,
     out: o.Out = None,
     overwrite: o.Overwrite = False,
-) -> None:
+) -> "Reported":
     """Measure rankers' NDCG by budget over many trials.
 
     By default: the paper's six rankers and two oracles, on the trec-dl world, at 100:500:50 calls or
@@ -34,10 +41,11 @@ def simulate(
     from ..api.simulating import budgets_in, default_trials, simulate
     from ..experiments.framework.cases import described
     from ..outputs.folder import Output
+    from ..outputs.report import REPORT
     from ..sim.collection import Collection
     from ..sim.engine.identity import digest
     from ..sim.fitted import fitted_trust
-    from ..sim.report import format_curves
+    from ..sim.report import format_curves, report
 
     resolved, specs = resolve_judge(judge), given.get("algorithms", PAPER_ALGORITHMS)
     whole = resolve_world(given.get("world", "trec-dl"))
@@ -65,8 +73,10 @@ def simulate(
 
     table = simulate(**settings | {"judge": resolved, "world": lists}, threads=threads)
     print(format_curves(table, settings["cutoff"]), flush=True)
+    shown = report(table, settings["cutoff"])
     if output:
         from ..paper_figs.redraw import draw
 
-        output.write({"results": table}, draw("simulate", {"results": table}, settings), notes=notes)
-        print(f"\nWrote results.csv, curves.png, curves.pdf and manifest.json to {output.folder}")
+        output.write(shown.tables, draw("simulate", shown.tables, settings), {REPORT: shown.report + "\n"}, notes)
+        print(f"\nWrote results.csv, the figure, the table and report.html to {output.folder}")
+    return shown

@@ -1,13 +1,18 @@
 """`duelrank study`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from . import options as o
+from .formatting import with_format
+
+if TYPE_CHECKING:
+    from ..outputs.report import Reported
 
 
+@with_format
 def study(
     name: Annotated[str, Argument(metavar="NAME", help="warmup, reciprocity, pac-m, paper or validate.")],
     judge: o.Judge = "like-flan-t5-xl",
@@ -36,7 +41,7 @@ def study(
     scheduler: o.Scheduler = None,
     out: o.Out = None,
     overwrite: o.Overwrite = False,
-) -> None:
+) -> "Reported":
     """Run a study and print its report. --out keeps its tables and figures too."""
     flags = dict(locals())
     from ..experiments import studies
@@ -48,4 +53,6 @@ def study(
         own[known(f"setting of {name}", key.strip().replace("-", "_"), declared)] = value
     if run and not qrels and judgements and "ranks" in declared:  # a run alone gives the judgements' rank distances
         own["ranks"] = flags.pop("run")
-    print(studies.study(**o.keywords(flags | {"options": None}), **own).report)
+    result = studies.study(**o.keywords(flags | {"options": None}), **own)
+    print(result.report)
+    return result

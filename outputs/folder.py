@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,13 +18,18 @@ import pandas as pd
 
 from .. import __version__
 from ..support.errors import InputError
+from ..support.repeating import current
 from .figures import save
-from .files import naming, sync
+from .files import atomic_path, naming, sync
 from .manifest import FORMAT_VERSION, MANIFEST, first_change, own_python, plain, read_manifest
+from .page import PAGE, is_page, write_page
+from .report import LATEX, REPORT, Report
 from .tables import write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+RUN_FILE = "reranked.run"  # in the folder of `rerank`
 
 
 class Output:
@@ -61,7 +66,11 @@ class Output:
 
         tables: "results" becomes results.csv; a name with a suffix keeps it. figures: NAME.png and NAME.pdf.
         files: a file's name, and its text or a function that writes it. notes: findings to keep in the manifest.
+        The tables of report.md, or else the results, become tables.tex, and the whole folder becomes report.html.
         """
+        files = dict(files or {})
+        if tables and "results" in tables:
+            files[LATEX] = Report(str(files.get(REPORT, "")), tables).to_latex()
         self.folder.mkdir(parents=True, exist_ok=True)
         with naming(self.folder), tempfile.TemporaryDirectory(prefix=".partial-", dir=self.folder) as scratch:
             stage = Path(scratch)
@@ -69,12 +78,12 @@ class Output:
                 write_table(table, stage / (name if name.endswith((".csv", ".tsv", ".parquet")) else f"{name}.csv"))
             for name, figure in (figures or {}).items():
                 save(figure, stage / name)
-            for name, content in (files or {}).items():
+            for name, content in files.items():
                 if isinstance(content, str):
-                    (stage / name).write_text(content, encoding="utf-8")
+                    (stage / name).write_text(content, encoding="utf-8", errors="backslashreplace")
                 else:
                     content(stage / name)
-            names = sorted(path.name for path in stage.iterdir())
+            names = sorted([PAGE, *(path.name for path in stage.iterdir())])
             for path in stage.iterdir():
                 sync(path)
             with _alone_in(self.folder):
@@ -85,11 +94,14 @@ class Output:
                     **self.identity,
                     "seed": self.identity["settings"].get("seed"),
                     "written": datetime.now(UTC).isoformat(timespec="seconds"),
+                    "repeat": current(),
                     "files": names + kept,
                     "notes": plain(notes or {}),
                 }
                 (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+                write_page(stage / PAGE, manifest, [stage, self.folder])
                 sync(stage / MANIFEST)
+                sync(stage / PAGE)
                 self._publish(stage, names, set(own) - set(kept))
         return [self.folder / name for name in [*names, MANIFEST]]
 
@@ -112,7 +124,7 @@ class Output:
         if (change := self._change()) and not self.overwrite:
             raise InputError(f"{self.folder} holds a different run ({change}): {advice}")
         listed = read_manifest(self.folder).get("files", [])
-        return [path.name for path in self.folder.iterdir() if path.name in listed]
+        return [path.name for path in self.folder.iterdir() if path.name in listed or is_page(path)]
 
     def _change(self) -> str | None:
         old = read_manifest(self.folder)
@@ -124,10 +136,25 @@ class Output:
                 (self.folder / name).unlink()
             for path in (self.folder / name for name in names):
                 if path.exists():
-                    kept = path.rename(path.with_stem(f"{path.stem}-kept-{secrets.token_hex(2)}"))
-                    warnings.warn(f"{path} was not written by duelrank, and is now {kept}", stacklevel=3)
+                    _set_aside(path)
             for name in [MANIFEST, *names]:
                 (stage / name).replace(self.folder / name)
+
+
+def refresh_page(folder: Path, out: Path, drawn: Sequence[Path]) -> Path:
+    """Write the folder's page again, into `out`, with the figures that were just drawn there."""
+    manifest, page = read_manifest(folder), out / PAGE
+    manifest["files"] = list(dict.fromkeys([*manifest["files"], *(path.name for path in drawn)]))
+    with atomic_path(page) as scratch:
+        write_page(scratch, manifest, [out, folder])
+        if page.exists() and not is_page(page):
+            _set_aside(page)
+    return page
+
+
+def _set_aside(path: Path) -> None:
+    kept = path.rename(path.with_stem(f"{path.stem}-kept-{secrets.token_hex(2)}"))
+    warnings.warn(f"{path} was not written by duelrank, and is now {kept}", stacklevel=4)
 
 
 @contextmanager

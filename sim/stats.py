@@ -12,6 +12,7 @@ from scipy.special import stdtr, stdtrit
 
 LEVEL = 0.95
 ALPHA = 1 - LEVEL
+ROUNDING = 1e-9  # simulated scores are summed in units of 2^-32
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ def estimate(values: Any, weights: Any = None) -> Estimate:
     mean = (shares * values).sum(axis=0)
     variance = ((shares * (values - mean)) ** 2).sum(axis=0) * (count / (count - 1) if count > 1 else np.nan)
     return Estimate(mean, np.sqrt(variance), count - 1)
+
+
+def difference_p_value(difference: Estimate) -> Any:
+    """Of Student's paired t-test. Where every group differs by one amount t is infinite, however few the groups are,
+    so the sign test stands in.
+    """
+    constant = (difference.se < ROUNDING / (difference.degrees + 1)) & (difference.mean != 0)
+    return np.where(constant, 2.0**-difference.degrees, difference.p_value)[()]
 
 
 def ratio(groups: Any, top: Any, bottom: Any = 1.0) -> Estimate:

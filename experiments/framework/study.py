@@ -11,12 +11,14 @@ from ...api.settings import make_setting
 from ...api.simulating import as_list
 from ...oracles.judges.judge import Judge
 from ...outputs.folder import Output
+from ...outputs.report import REPORT, Reported
 from ...sim.curve import Curve
 from ...sim.engine import Engine, run_settings
 from ...sim.setting import Setting
 from ...sim.worlds import World
 from ...support.errors import InputError
 from ...support.limits import MAX_BUDGET
+from ...support.repeating import current, started_by
 from ...support.specs import Option
 
 if TYPE_CHECKING:
@@ -98,19 +100,17 @@ class Study:
     takes: tuple[str, ...] = ()  # of "algorithms", "judgements" and "collections" (more than one)
 
 
-@dataclass(frozen=True)
-class Result:
-    """Tidy tables and the report computed from them."""
+@dataclass(frozen=True, repr=False)
+class Result(Reported):
+    """Tidy tables and the report computed from them. `to_latex`, `to_markdown` and `to_csv` give the tables as text."""
 
     command: str
     settings: Mapping[str, Any]
     tables: Tables
     report: str
+    repeat: str = field(default_factory=current, kw_only=True, compare=False)  # the call that made it
 
     def __str__(self) -> str:
-        return self.report
-
-    def _repr_markdown_(self) -> str:
         return self.report
 
     def figures(self) -> "dict[str, Figure]":
@@ -119,6 +119,7 @@ class Result:
         return draw(self.command, self.tables, self.settings)
 
     def save(self, folder: str | Path, overwrite: bool = False) -> list[Path]:
-        """Write the tables, figures, report.md and a manifest."""
+        """Write the tables, the figures, the report as Markdown and as a page, and a manifest."""
         output = Output(folder, self.command, self.settings, overwrite)
-        return output.write(self.tables, self.figures(), {"report.md": self.report + "\n"})
+        with started_by(self.repeat):
+            return output.write(self.tables, self.figures(), {REPORT: self.report + "\n"})

@@ -1,0 +1,156 @@
+"""Runs and algorithms side by side: their quality, their cost, and which differences are significant."""
+
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...api.settings import covered, own_run, resolve_judge, resolve_world
+from ...corpora.trec import read_qrels
+from ...outputs.folder import Output
+from ...outputs.manifest import plain
+from ...sim.collection import Collection, load_world
+from ...sim.engine.identity import Identities, digest
+from ...sim.worlds import WORLDS, World
+from ...support.errors import InputError
+from ...support.limits import MAX_K, whole
+from ...support.repeating import repeatable
+from ...support.specs import Option, known, split_spec
+from ...support.user_files import names_plugin
+from ..framework.cases import described
+from ..framework.study import Result
+from .analysis import analyse
+from .report import report
+from .runs import JudgedRun, choose_queries, judge_run, read_system
+from .simulated import TRIALS, measure, plan
+from .systems import FIRST_STAGE, as_data, distinct, sort_systems
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
+    """Print it for the report. `tables` also holds "per_query" on a collection, and "target" if one was given."""
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row for each system and budget."""
+        return self.tables["results"]
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        """A row for each pair of systems and budget: `system` less `other`."""
+        return self.tables["differences"]
+
+
+@repeatable
+def compare(
+    systems: Any = (),
+    qrels: Any = None,
+    *,
+    runs: Any = (),
+    algorithms: Any = (),
+    names: Any = None,
+    oracles: Any = None,
+    judge: Any = None,
+    world: Any = None,
+    n: int | None = None,
+    k: int = 10,
+    cutoff: int | None = None,
+    budgets: Any = None,
+    unit: str = "calls",
+    target: float | None = None,
+    missing: str = "zero",
+    trials: int | None = None,
+    seed: int = 0,
+    as_published: bool = False,
+    threads: int | None = None,
+    progress: bool = True,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+) -> Comparison:
+    """Compare runs, algorithms or both by NDCG and cost, with paired tests. docs/compare.md has the method.
+
+    `systems` is a list, or a dict by name, of runs (files, folders of `rerank`, dicts or frames) and of algorithms
+    (specs, or your own). `runs` and `algorithms` take one kind each. Algorithms need a `judge` and a `world`, as in
+    `simulate`, and with no `budgets` run to their end. The world's first stage is compared too.
+    `target` is an NDCG, such as 0.6, whose cost you want. A query that a run lacks scores "zero" for it, or with
+    `missing="skip"` is left out for all.
+    """
+    cutoff = whole("k", k, 1, MAX_K) if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
+    known("way to treat missing queries", missing, ("zero", "skip"))
+    if target is not None:
+        target = Option(0.0, 0, 100).parse("target", target)
+        target = target / 100 if target and target > 1 else target
+    simulating = qrels is None or judge is not None or world is not None
+    given_runs, given_algorithms = sort_systems(systems, runs, algorithms, names, simulating)
+    only = {"judge": judge, "oracles": oracles, "n": n, "budgets": budgets, "trials": trials}
+    if not given_algorithms and (unused := [name for name, value in only.items() if value is not None]):
+        raise InputError(f"{unused[0]} applies to algorithms, and none was given")
+
+    judged = None if qrels is None else read_qrels(as_data(qrels))
+    lists = _world(world, judge, judged, bool(given_algorithms))
+    if isinstance(lists, Collection):
+        judged = lists.qrels
+    elif given_runs and judged is None:
+        raise InputError("runs need qrels, and algorithms beside them need a world of real queries")
+    judged_runs = [read_system(each, judged, cutoff) for each in given_runs]
+    settings: dict[str, Any] = {"k": k, "cutoff": cutoff, "target": target, "missing": missing}
+    settings |= {"qrels": _source(qrels), "runs": [_source(each.source) for each in given_runs]}
+
+    planned = []
+    if given_algorithms and lists is not None:
+        judge = "like-flan-t5-xl" if judge is None else judge
+        resolved = resolve_judge(judge)
+        answered, n = covered(resolved, lists, n, [each.source for each in given_algorithms])
+        queries, notes = choose_queries(judged_runs, judged, missing, lists, answered)
+        lists = (
+            answered.only(queries) if isinstance(answered, Collection) and queries != answered.query_ids else answered
+        )
+        how = {"n": n, "k": k, "cutoff": cutoff, "budgets": budgets, "unit": unit, "seed": seed}
+        how |= {"trials": TRIALS if trials is None else trials, "as_published": as_published}
+        planned = plan(given_algorithms, oracles, resolved, lists, **how)
+        settings |= how | {name: getattr(planned[0][1], name) for name in ("budgets", "trials")}
+        settings |= {"judge": fspath(judge) if isinstance(judge, str | PathLike) else "the given judge"}
+        settings |= {"world": world or "trec-dl" if isinstance(world or "", str) and judged is None else str(lists)}
+        settings |= {"judge_parameters": described(resolved)}
+    else:
+        first: list[JudgedRun] = [judge_run(FIRST_STAGE, lists, cutoff, True)] if isinstance(lists, Collection) else []
+        judged_runs = first + judged_runs
+        queries, notes = choose_queries(judged_runs, judged, missing, lists, lists)
+    scored = [each.scored(queries) for each in judged_runs]
+    if len(scored) + len(planned) < 2:
+        raise InputError("give at least two runs with qrels, or an algorithm")
+
+    labels = distinct([name for name, _ in planned] + [each.name for each in scored])
+    content = digest([queries, scored, *(Identities().of(setting) for _, setting in planned)])
+    settings = plain({"systems": labels, **settings, "queries": len(queries), "content": content})
+    if out is not None:
+        Output(out, "compare", settings, overwrite)  # refuse before the work, not after
+
+    scored = [*measure(planned, target, threads, progress), *scored]
+    scored = [replace(each, name=label) for each, label in zip(scored, labels, strict=True)]
+    tables = analyse(scored, queries, planned[0][1].budgets if planned else (float("inf"),), unit, target)
+    comparison = Comparison("compare", settings, tables, report(tables, settings, notes))
+    if out is not None:
+        comparison.save(out, overwrite)
+    return comparison
+
+
+def _world(world: Any, judge: Any, qrels: pd.DataFrame | None, is_needed: bool) -> World | None:
+    """With qrels, `world` may be just the first stage's run, or be left to a recording that brings its own."""
+    if qrels is None:
+        return resolve_world("trec-dl" if world is None else world) if is_needed or world is not None else None
+    if isinstance(world, Collection):
+        return Collection(world.run, qrels, world.name, world.selves)
+    if isinstance(world, World) or names_plugin(world) or (isinstance(world, str) and split_spec(world)[0] in WORLDS):
+        raise InputError("a synthetic world has its own relevances: give it or qrels, not both")
+    if world is None and is_needed and not own_run(judge):
+        raise InputError("algorithms need lists to rerank: give --run, or in Python world=load_world(run, qrels)")
+    source = judge if world is None else as_data(world)
+    return None if source is None else load_world(source, qrels)
+
+
+def _source(given: Any) -> Any:
+    """For the manifest, whose last digest covers what is not a file."""
+    return Path(given) if isinstance(given, str | PathLike) else None if given is None else type(given).__name__
