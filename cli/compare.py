@@ -57,6 +57,8 @@ def compare(
     flags = dict(locals()) | {"budgets": o.parse_budgets(budgets) if budgets else None}
     from ..experiments.compare import compare
 
+    if names and not names[1:] and len(runs or []) + len(o.split_specs(algorithms)) > 1:
+        flags["names"] = [name.strip() for name in names[0].split(",")]
     # The qrels go with the files of a world, if there are any. Otherwise they are for the runs, or a recording.
     is_for_world = run or corpus or queries_file
     given = o.keywords(flags | {"qrels": qrels if is_for_world else None}, depth=n or 100)

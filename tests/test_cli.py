@@ -39,7 +39,14 @@ def test_simulate_prints_and_writes_what_python_returns(tmp_path, capsys):
     table = duelrank.simulate(["heap", "pac:m=2"], ["randomized"], n=20, budgets=[10, None], trials=200)
     assert read_table(tmp_path / "results.csv")["ndcg"].tolist() == pytest.approx(table["ndcg"].tolist(), rel=1e-14)
     assert f"{100 * table['ndcg'][3]:.2f}±{197.196 * table['ndcg_se'][3]:.2f}" in capsys.readouterr().out  # t, 199
-    assert read_manifest(tmp_path)["files"] == ["curves.pdf", "curves.png", "results.csv"]
+    assert read_manifest(tmp_path)["files"] == [
+        "curves.pdf",
+        "curves.png",
+        "report.html",
+        "report.md",
+        "results.csv",
+        "tables.tex",
+    ]
     assert run([*SMALL, "--out", str(tmp_path)]) == 1
     assert "holds a different run" in capsys.readouterr().err
 

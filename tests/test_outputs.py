@@ -37,7 +37,7 @@ def test_a_different_run_is_refused_before_the_work(tmp_path):
     with pytest.raises(InputError, match="seed was 0, now 1"):
         Output(tmp_path, "simulate", {"seed": 1})
     Output(tmp_path, "simulate", {"seed": 1}, overwrite=True).write({"results": TABLE})
-    assert set(contents(tmp_path)) == {"manifest.json", "results.csv", "mine.txt"}
+    assert set(contents(tmp_path)) == {"manifest.json", "results.csv", "tables.tex", "report.html", "mine.txt"}
 
 
 def test_a_run_that_finished_meanwhile_is_kept(tmp_path):
@@ -69,7 +69,7 @@ def test_runs_that_finish_together_spoil_nothing(tmp_path, monkeypatch, seeds, o
     assert len(manifests) == folders
     for folder in (path.parent for path in manifests):
         seed = str(read_manifest(folder)["seed"])
-        files = {path.name: path.read_text() for path in folder.iterdir() if path.is_file() and path not in manifests}
+        files = {path.name: path.read_text() for path in folder.iterdir() if path.is_file() and not path.suffix}
         assert files == {"a": seed, f"b{seed}": seed, "last": ""}
 
 

@@ -1,5 +1,6 @@
 """Runs and algorithms side by side: their quality, their cost, and which differences are significant."""
 
+import math
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -9,8 +10,9 @@ import pandas as pd
 
 from ...api.settings import covered, own_run, resolve_judge, resolve_world
 from ...corpora.trec import read_qrels
+from ...oracles.ledger import UNITS
 from ...outputs.folder import Output
-from ...outputs.manifest import plain
+from ...outputs.manifest import hash_of, plain
 from ...sim.collection import Collection, load_world
 from ...sim.engine.identity import Identities, digest
 from ...sim.worlds import WORLDS, World
@@ -23,7 +25,7 @@ from ..framework.cases import described
 from ..framework.study import Result
 from .analysis import analyse
 from .report import report
-from .runs import JudgedRun, choose_queries, judge_run, read_system
+from .runs import choose_queries, judge_run, read_system
 from .simulated import TRIALS, measure, plan
 from .systems import FIRST_STAGE, as_data, distinct, sort_systems
 
@@ -77,11 +79,10 @@ def compare(
     `target` is an NDCG, such as 0.6, whose cost you want. A query that a run lacks scores "zero" for it, or with
     `missing="skip"` is left out for all.
     """
-    cutoff = whole("k", k, 1, MAX_K) if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
+    k = whole("k", k, 1, MAX_K)
+    cutoff = k if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
+    target, unit = _checked_target(target), known("unit", unit, UNITS)
     known("way to treat missing queries", missing, ("zero", "skip"))
-    if target is not None:
-        target = Option(0.0, 0, 100).parse("target", target)
-        target = target / 100 if target and target > 1 else target
     simulating = qrels is None or judge is not None or world is not None
     given_runs, given_algorithms = sort_systems(systems, runs, algorithms, names, simulating)
     only = {"judge": judge, "oracles": oracles, "n": n, "budgets": budgets, "trials": trials}
@@ -90,34 +91,34 @@ def compare(
 
     judged = None if qrels is None else read_qrels(as_data(qrels))
     lists = _world(world, judge, judged, bool(given_algorithms))
+    settings: dict[str, Any] = {"k": k, "cutoff": cutoff, "target": target, "missing": missing}
+    settings |= {"qrels": _source(qrels), "runs": {each.name: _source(each.source) for each in given_runs}}
     if isinstance(lists, Collection):
         judged = lists.qrels
-    elif given_runs and judged is None:
+        settings |= {"world": str(lists), "collection": hash_of(lists.run, lists.qrels)}
+    elif lists is not None:
+        settings["world"] = str(world or "trec-dl")
+    if given_runs and judged is None:
         raise InputError("runs need qrels, and algorithms beside them need a world of real queries")
     judged_runs = [read_system(each, judged, cutoff) for each in given_runs]
-    settings: dict[str, Any] = {"k": k, "cutoff": cutoff, "target": target, "missing": missing}
-    settings |= {"qrels": _source(qrels), "runs": [_source(each.source) for each in given_runs]}
 
-    planned = []
     if given_algorithms and lists is not None:
         judge = "like-flan-t5-xl" if judge is None else judge
         resolved = resolve_judge(judge)
         answered, n = covered(resolved, lists, n, [each.source for each in given_algorithms])
         queries, notes = choose_queries(judged_runs, judged, missing, lists, answered)
-        lists = (
-            answered.only(queries) if isinstance(answered, Collection) and queries != answered.query_ids else answered
-        )
+        if isinstance(answered, Collection) and queries != answered.query_ids:
+            answered = answered.only(queries)
         how = {"n": n, "k": k, "cutoff": cutoff, "budgets": budgets, "unit": unit, "seed": seed}
         how |= {"trials": TRIALS if trials is None else trials, "as_published": as_published}
-        planned = plan(given_algorithms, oracles, resolved, lists, **how)
+        planned = plan(given_algorithms, oracles, resolved, answered, **how)
+        settings["judge"] = fspath(judge) if isinstance(judge, str | PathLike) else "the given judge"
         settings |= how | {name: getattr(planned[0][1], name) for name in ("budgets", "trials")}
-        settings |= {"judge": fspath(judge) if isinstance(judge, str | PathLike) else "the given judge"}
-        settings |= {"world": world or "trec-dl" if isinstance(world or "", str) and judged is None else str(lists)}
-        settings |= {"judge_parameters": described(resolved)}
+        settings["judge_parameters"] = described(resolved)
     else:
-        first: list[JudgedRun] = [judge_run(FIRST_STAGE, lists, cutoff, True)] if isinstance(lists, Collection) else []
-        judged_runs = first + judged_runs
-        queries, notes = choose_queries(judged_runs, judged, missing, lists, lists)
+        if isinstance(lists, Collection):
+            judged_runs.insert(0, judge_run(FIRST_STAGE, lists, cutoff, cost=0))
+        planned, (queries, notes) = [], choose_queries(judged_runs, judged, missing, lists, lists)
     scored = [each.scored(queries) for each in judged_runs]
     if len(scored) + len(planned) < 2:
         raise InputError("give at least two runs with qrels, or an algorithm")
@@ -130,11 +131,19 @@ def compare(
 
     scored = [*measure(planned, target, threads, progress), *scored]
     scored = [replace(each, name=label) for each, label in zip(scored, labels, strict=True)]
-    tables = analyse(scored, queries, planned[0][1].budgets if planned else (float("inf"),), unit, target)
+    tables = analyse(scored, queries, planned[0][1].budgets if planned else (math.inf,), unit, target)
     comparison = Comparison("compare", settings, tables, report(tables, settings, notes))
     if out is not None:
         comparison.save(out, overwrite)
     return comparison
+
+
+def _checked_target(target: float | None) -> float | None:
+    """Above 1 it is in points."""
+    if target is None:
+        return None
+    number = Option(0.0, 0, 100).parse("target", target)
+    return number / 100 if number > 1 else number
 
 
 def _world(world: Any, judge: Any, qrels: pd.DataFrame | None, is_needed: bool) -> World | None:

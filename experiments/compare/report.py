@@ -36,7 +36,8 @@ def report(tables: Tables, settings: Mapping[str, Any], notes: Sequence[str]) ->
     parts += ["## Paired differences", _pairs(results, differences, measure, within)]
     if "target" in tables:
         target = tables["target"]
-        parts += [f"## The cost of an {measure} of {points(target['target'].iloc[0], sign=False)}", _target(target)]
+        title = f"## The cost of an {measure} of {points(target['target'].iloc[0], sign=False)}"
+        parts += [title, _target(target, bool(count))]
     if lines := [*_setup(settings, results), *map(escaped, notes)]:
         parts += ["## What was compared", " ".join(lines)]
     return "\n\n".join(map(str, parts))
@@ -81,12 +82,13 @@ def _finding(rows: list[Any], pairs: pd.DataFrame, measure: str) -> str:
     if math.isnan(best.ndcg_low):
         return f"**One query or trial allows no interval and no test.** The highest {measure} is {score}, from {name}."
     lead = f"{points(abs(pair.difference), *sorted([sign * pair.difference_low, sign * pair.difference_high]))} points"
-    evidence = f"{lead} (corrected p {_p(pair.p_holm, 'is ')})"
+    evidence = f"{lead} (corrected p {_p(pair.p_holm, '= ')})"
     beaten = [escaped(row.system) for row in [second, *others] if against[row.system].significant]
     level = [escaped(row.system) for row in [second, *others] if not against[row.system].significant]
     if not level:
         whom = "every other system" if others else rival
-        return f"**{name} is significantly better than {whom} in {measure}.** It scores {score}, and leads {rival} by {evidence}."
+        detail = f"It scores {score}, and leads {rival} by {evidence}."
+        return f"**{name} is significantly better than {whom} in {measure}.** {detail}"
     if pair.difference_low == pair.difference_high == 0:
         detail = f"It and {rival} both score {score}, and do not differ anywhere."
     else:
@@ -120,7 +122,7 @@ def _systems(rows: list[Any], marks: _Marks, measure: str, within: str) -> Table
         "Missing": "Missing queries score 0.",
     }
     said = [text for name, text in meanings.items() if any(columns[name])]
-    caption = " ".join([f"{measure} in points (times 100){within}.", marks.legend, *said])
+    caption = " ".join([f"{measure}{within}, in points (times 100).", marks.legend, *said])
     return _table(caption, marks.header, list(map(marks.label, rows)), columns)
 
 
@@ -139,7 +141,7 @@ def _pairs(results: pd.DataFrame, differences: pd.DataFrame, measure: str, withi
         "Up/level/down": [f"{row.wins}/{row.ties}/{row.losses}" if hasattr(row, "wins") else "" for row in rows],
     }
     caption = (
-        f"The system's {measure} less the other's, in points{within}. A star marks a significant difference ({_TEST}). "
+        f"The system's {measure} less the other's{within}, in points. A star marks a significant difference ({_TEST}). "
         f"The correction is for all pairs{' at all budgets' * (len(differences) > total)}, and the intervals are not "
         "corrected."
         + " Up/level/down counts queries." * hasattr(rows[0], "wins")
@@ -148,7 +150,7 @@ def _pairs(results: pd.DataFrame, differences: pd.DataFrame, measure: str, withi
     return _table(caption, ["System", "Other"], [[escaped(row.system), escaped(row.other)] for row in rows], columns)
 
 
-def _target(table: pd.DataFrame) -> Table:
+def _target(table: pd.DataFrame, by_query: bool) -> Table:
     def budget(row: Any) -> str:
         if math.isnan(row.budget_low):
             return "not reached" if not row.reached else "reached" if math.isnan(row.budget) else f"{row.budget:,.0f}"
@@ -158,7 +160,7 @@ def _target(table: pd.DataFrame) -> Table:
     caption = (
         "The smallest budget from which the mean stays at the target or above, with its 95% interval, and the mean "
         "cost of a query within that budget."
-    )
+    ) + " The interval is for the gain over the first stage that the target needs." * by_query
     columns = {f"Budget in {rows[0].unit}" if has_budgets else "Target": list(map(budget, rows)), **_costs(rows)}
     caption = caption if has_budgets else "Whether each run's mean reaches the target."
     return _table(caption, ["System"], [[escaped(row.system)] for row in rows], columns)
@@ -207,9 +209,9 @@ def _ends(low: float, high: float, sign: str = "") -> str:
     return "" if math.isnan(low) else f"[{100 * low:{sign}z.2f}, {100 * high:{sign}z.2f}]"
 
 
-def _p(value: float, verb: str = "") -> str:
+def _p(value: float, equals: str = "") -> str:
     """With as many digits as show on which side of the level it lies."""
     if math.isnan(value) or value < 0.001:
-        return "" if math.isnan(value) else verb + "below 0.001" if verb else "< 0.001"
+        return "" if math.isnan(value) else "< 0.001"
     digits = next((digits for digits in range(3, 9) if (round(value, digits) < ALPHA) == (value < ALPHA)), 9)
-    return f"{verb}{value:.{digits}f}"
+    return f"{equals}{value:.{digits}f}"

@@ -40,12 +40,12 @@ def read_system(system: System, qrels: Any, cutoff: int) -> JudgedRun:
     return run if costs is None else with_costs(run, costs)
 
 
-def judge_run(name: str, world: Collection, cutoff: int, is_free: bool = False) -> JudgedRun:
+def judge_run(name: str, world: Collection, cutoff: int, cost: float = np.nan) -> JudgedRun:
     query = np.repeat(np.arange(world.query_count), np.diff(world.starts))
     top = np.arange(len(query)) - world.starts[query] < cutoff
     unjudged = np.bincount(query[top], unjudged_marks(world, cutoff)[top]) / np.bincount(query[top])
     ndcg = world.ndcg(dict(zip(world.query_ids, world.candidates(cutoff), strict=True)), cutoff)
-    by_query = pd.DataFrame({"ndcg": ndcg, "unjudged": unjudged, **dict.fromkeys(COSTS, 0 if is_free else np.nan)})
+    by_query = pd.DataFrame({"ndcg": ndcg, "unjudged": unjudged, **dict.fromkeys(COSTS, cost)})
     return JudgedRun(name, by_query, _left_out(name, world))
 
 
@@ -60,7 +60,7 @@ def with_costs(run: JudgedRun, costs: Any) -> JudgedRun:
 def choose_queries(
     runs: Sequence[JudgedRun], qrels: Any, missing: str, world: Any, answered: Any
 ) -> tuple[list[str], list[str]]:
-    """The queries, and sentences on those left out. They are the world's that the judge has `answered`, or any run's."""
+    """The world's queries that the judge has `answered`, or else any run's; and sentences on those left out."""
     if qrels is None:
         return [], []
     judged = list(qrels["query_id"].unique())

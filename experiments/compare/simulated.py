@@ -94,8 +94,14 @@ def _ladder(curve: Curve) -> tuple[float, ...]:
 
 
 def _reach(curve: Curve, target: float) -> dict[str, float]:
-    """The budget from which the mean stays at the target or above, and what is spent within it."""
+    """The budget from which the mean stays at the target or above, and what is spent within it.
+
+    On a collection only the gain is resampled. How hard the queries are would swamp the interval, and the target was
+    stated for these.
+    """
     budgets, by_group = np.array(curve.setting.budgets, float), curve.by_group()
+    if curve.setting.world.query_count:
+        by_group = curve.by_group("gain") + curve.mean() - curve.mean("gain")
     budget, *ends = with_interval(
         stays_from(budgets, with_resamples(by_group, curve.weights, curve.setting.seed), target)
     )

@@ -59,6 +59,8 @@ def as_data(source: Any) -> Any:
 
 
 def _items(group: Any) -> list[tuple[str, Any]]:
+    if group is None:
+        return []
     if isinstance(group, Mapping):
         return [(str(name), source) for name, source in group.items()]
     return [("", source) for source in ([group] if isinstance(group, pd.DataFrame) else as_list(group))]
