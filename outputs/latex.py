@@ -54,7 +54,7 @@ def _floats(table: Table) -> Iterator[str]:
         lines = [
             r"\begin{table}[htbp]",
             r"\centering",
-            *[rf"\caption{{{caption}}}"] * bool(caption),
+            *[rf"\caption{{{caption}}}\smallskip"] * bool(caption),
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if flag else 'l' for flag in numeric)}}}",
             r"\toprule",

@@ -28,10 +28,10 @@ def _differences(tables: Tables, measure: str, band: str) -> Figure:
     pairs = leading_pairs(tables["results"], tables["differences"])
     labels = [f"{row.system} \N{MINUS SIGN} {row.other}" for row in records(pairs)]
     pairs = pairs.assign(pair=labels, verdict=[_VERDICTS[each] for each in pairs["significant"]])
-    figure, (ax,) = new_figure(size=(max(6.4, 3.5 + max(map(len, labels)) / 13), 1.7 + 0.27 * len(pairs)))
+    figure, (ax,) = new_figure(size=(max(6.4, 3.5 + max(map(len, labels)) / 13), 1.9 + 0.27 * len(pairs)))
     ax.axvline(0, color=colour("first-stage"), linewidth=1)
     dots_with_intervals(ax, pairs, "pair", "difference", "verdict", _SHADES, dodge=False)
-    ax.set_xlabel(f"Difference in {measure} (points), {band}")
+    ax.set_xlabel(f"Difference in {measure} (points)\n{band}")
     budget, count = pairs["budget"].iloc[0], int(np.count_nonzero(pairs["significant"]))
     within = f" within {budget:,.0f} {unit_of(pairs)}" if np.isfinite(budget) else ""
     return finished(figure, f"Significant paired differences{within}: {count} of {len(pairs)}")
@@ -55,7 +55,7 @@ def _costs(tables: Tables, measure: str, band: str) -> Figure:
             ax.errorbar(spent, mean, np.abs([mean - low, high - mean]), label=literal(name), **look)
     ax.set_xlim(left=0)
     ax.set_xlabel(f"Mean {unit} per query")
-    ax.set_ylabel(f"{measure} less that of {literal(first)} (points)\n{band}")
+    ax.set_ylabel(f"Paired gain in {measure} (points)\n{band}")
     gains = rows_where(last_budget(tables["differences"]), other=first)
     count = int(np.count_nonzero(gains["significant"] & (gains["difference"] > 0)))
     where = " at the largest budget" * (len(levels(results, "budget")) > 1)

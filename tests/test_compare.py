@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -16,6 +17,7 @@ import duelrank
 from duelrank import InputError
 from duelrank.api.settings import make_setting
 from duelrank.cli.main import run
+from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.trec import write_run
 from duelrank.experiments.compare.analysis import Scored, analyse
 from duelrank.oracles.judges.presets import PRESETS
@@ -274,6 +276,9 @@ def test_what_rerank_wrote_brings_its_cost(files, capsys):
     assert found.results.system.tolist() == ["poor.run", "heap", "heap (2)"] and found.results.calls.isna()[0]
     assert found.results[["calls", "tokens", "rounds"]].to_numpy()[1:] == pytest.approx(np.array([spent, spent]))
     assert set(found.figures()) == {"differences", "costs"}
+    reranked = duelrank.rerank_lists(read_candidates("lists.jsonl"), "judge.py:judge", algorithm="heap")
+    again = duelrank.compare([reranked, "heap"], "qrels").results
+    assert (again[["ndcg", "calls", "tokens", "rounds"]].nunique() == 1).all()
 
 
 def test_trec_dl(data):
@@ -306,3 +311,16 @@ def test_bad_input_gets_one_line(files, capsys, words, message):
     assert run(["compare", *words.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_the_commands_and_code_in_the_manual(data, tmp_path, monkeypatch):
+    root = Path(__file__).parents[1]
+    for source in [root / "examples", *(data / "trec-dl").glob("dl19.*")]:
+        (tmp_path / source.name).symlink_to(source)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("duelrank.experiments.compare.TRIALS", 43)
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (root / "docs/compare.md").read_text(encoding="utf-8"), re.DOTALL)
+    commands = [text.replace("\\\n", "").split()[1:] for kind, text in blocks if kind == "sh"]
+    assert list(map(run, commands)) == [0, 0]
+    exec("\n".join(text for kind, text in blocks if kind == "python"), names := {})
+    assert names["result"].differences.significant.all()

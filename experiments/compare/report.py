@@ -26,9 +26,11 @@ def report(tables: Tables, settings: Mapping[str, Any], notes: Sequence[str]) ->
     within = f" within {rows[0].budget:,.0f} {rows[0].unit}" if math.isfinite(rows[0].budget) else ""
     within = within or " with no budget" * (len(results) > len(rows))
     marks = _Marks(results, differences)
+    is_unequal = np.isfinite(results["budget"]).any() and results["algorithm"].isna().to_numpy().any()
+    caveats = _missing(rows, count) + ["Budgets apply to the algorithms, and not to finished runs."] * bool(is_unequal)
     parts = [
         f"# Comparison on {over}",
-        " ".join([_finding(rows, pairs, measure + within), *_missing(rows, count)]),
+        " ".join([_finding(rows, pairs, measure + within), *caveats]),
         _systems(rows, marks, measure, within),
     ]
     if len(results) > len(rows):
@@ -37,7 +39,7 @@ def report(tables: Tables, settings: Mapping[str, Any], notes: Sequence[str]) ->
     if "target" in tables:
         target = tables["target"]
         title = f"## The cost of an {measure} of {points(target['target'].iloc[0], sign=False)}"
-        parts += [title, _target(target, bool(count))]
+        parts += [title, _target(target, bool(count), rows[0].budget)]
     if lines := [*_setup(settings, results), *map(escaped, notes)]:
         parts += ["## What was compared", " ".join(lines)]
     return "\n\n".join(map(str, parts))
@@ -150,7 +152,7 @@ def _pairs(results: pd.DataFrame, differences: pd.DataFrame, measure: str, withi
     return _table(caption, ["System", "Other"], [[escaped(row.system), escaped(row.other)] for row in rows], columns)
 
 
-def _target(table: pd.DataFrame, by_query: bool) -> Table:
+def _target(table: pd.DataFrame, by_query: bool, largest: float) -> Table:
     def budget(row: Any) -> str:
         if math.isnan(row.budget_low):
             return "not reached" if not row.reached else "reached" if math.isnan(row.budget) else f"{row.budget:,.0f}"
@@ -161,6 +163,7 @@ def _target(table: pd.DataFrame, by_query: bool) -> Table:
         "The smallest budget from which the mean stays at the target or above, with its 95% interval, and the mean "
         "cost of a query within that budget."
     ) + " The interval is for the gain over the first stage that the target needs." * by_query
+    caption += f" No budget above {largest:,.0f} was tried." * math.isfinite(largest)
     columns = {f"Budget in {rows[0].unit}" if has_budgets else "Target": list(map(budget, rows)), **_costs(rows)}
     caption = caption if has_budgets else "Whether each run's mean reaches the target."
     return _table(caption, ["System"], [[escaped(row.system)] for row in rows], columns)

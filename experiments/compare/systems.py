@@ -80,7 +80,8 @@ def _is_algorithm(source: Any, simulating: bool) -> bool:
 def _own_name(system: System, number: int, paths: Sequence[Path]) -> str:
     """Of a file, as much of the end of its path as sets it apart."""
     if system.is_algorithm:
-        return resolve_algorithm(system.source).spec
+        spec = resolve_algorithm(system.source).spec
+        return system.source if isinstance(system.source, str) else spec  # the judge may decide what `auto` is
     if not is_path(system.source):
         name = getattr(system.source, "name", None)
         return name if isinstance(name, str) else f"run {number}"
