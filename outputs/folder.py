@@ -70,7 +70,7 @@ class Output:
         """
         files = dict(files or {})
         if tables and "results" in tables:
-            files[LATEX] = Report(str(files.get(REPORT, "")), tables).to_latex()
+            files[LATEX] = Report(str(files.get(REPORT, "")), dict(tables)).to_latex()
         self.folder.mkdir(parents=True, exist_ok=True)
         with naming(self.folder), tempfile.TemporaryDirectory(prefix=".partial-", dir=self.folder) as scratch:
             stage = Path(scratch)

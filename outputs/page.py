@@ -51,7 +51,7 @@ def write_page(path: Path, manifest: Mapping[str, Any], folders: Sequence[Path])
         report = Report(report, {"results": read_table(results)}).full_report()
     pictures = [found for name in names if name.endswith(".png") and (found := find(name))]
     figures = [_figure(picture, read(f"{picture.stem}.txt").strip()) for picture in pictures]
-    settings = table(["Setting", "Value"], [map(escaped, row) for row in _flat(manifest["settings"])])  # pyright: ignore
+    settings = table(["Setting", "Value"], ([*map(escaped, row)] for row in _flat(manifest["settings"])))
     repeat = manifest.get("repeat")
     parts = [
         f"{_HEAD}<title>{escape(title)}</title>\n{_LOOK}\n</head>\n<body>",

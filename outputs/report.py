@@ -1,6 +1,5 @@
 """A result as a reader sees it: in a terminal, a notebook, a spreadsheet or a paper."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -17,7 +16,7 @@ class Reported:
     """For a class with a `report` in Markdown, and tidy `tables` of which "results" is the main one."""
 
     report: str
-    tables: Mapping[str, pd.DataFrame]
+    tables: dict[str, pd.DataFrame]
 
     def __repr__(self) -> str:
         return self.full_report()
@@ -51,4 +50,4 @@ class Reported:
 @dataclass(frozen=True, repr=False)
 class Report(Reported):
     report: str
-    tables: Mapping[str, pd.DataFrame]
+    tables: dict[str, pd.DataFrame]

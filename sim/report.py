@@ -95,7 +95,7 @@ def budget_grid(caption: str, cells: pd.DataFrame) -> Table:
     return Table(caption, [*labels, *budgets], [[*names, *row] for names, row in zip(order, body, strict=True)])
 
 
-def _curves(table: pd.DataFrame, cutoff: int | None) -> Table:
+def _curves(table: Any, cutoff: int | None) -> Table:
     caption, signs = f"{_heading(table, cutoff)}.", np.zeros(len(table), int)
     highest = (table["ndcg"] >= table.groupby("budget")["ndcg"].transform("max") - ROUNDING).to_numpy()
     if "ndcg_least" in table:

@@ -10,7 +10,8 @@ from os import PathLike, fspath
 from typing import Any, ParamSpec, TypeVar
 from weakref import WeakKeyDictionary
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _NO_EFFECT = ("threads", "progress", "scheduler")  # on results, and a scheduler's address may be private
 _MOST_ITEMS, _MOST_CHARACTERS = 100, 2_000

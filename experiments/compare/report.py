@@ -51,7 +51,7 @@ class _Marks:
     def __init__(self, results: pd.DataFrame, differences: pd.DataFrame) -> None:
         self.names = levels(results, "system")
         self.lettered = len(self.names) <= len(LETTERS)
-        self._highest = results.groupby("budget")["ndcg"].max()
+        self._highest: Any = results.groupby("budget")["ndcg"].max()
         self._beats = {
             (row.budget, *((row.system, row.other) if row.difference > 0 else (row.other, row.system)))
             for row in records(differences, significant=True)
