@@ -1,6 +1,7 @@
 """Mohajer, Suh and Elmahdy (ICML 2017): knockouts in k groups, and a heap of the groups' champions."""
 
 from ..native.buffers import Ints
+from ..native.hints import rarely
 from ..native.kernels import inline, kernel
 from ..native.lists import power_of_two, remove, swap
 from ..native.structs import Struct, struct
@@ -72,7 +73,7 @@ def _deal(duel: Duel, m: Mohajer) -> None:
         for seat in range(group * m.seats, group * m.seats + m.sizes[group]):
             m.members[seat], m.group_of[candidate] = candidate, group
             candidate += k
-            if candidate >= n:
+            if rarely(candidate >= n):
                 candidate = residue = residue + 1
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..native.allocation import padded
-from ..native.buffers import Floats, Ints, Keys
+from ..native.buffers import Floats, Ints, Keys, Longs
 from ..native.hints import pick, rarely, short_loops, trailing_zeros
 from ..native.kernels import inline, kernel
 from ..native.lists import count_up, sort_top
@@ -19,6 +19,7 @@ from ..native.structs import Key, Struct, struct
 from ..oracles.verdicts import Verdicts, verdict_at
 
 _NOBODY = np.uint64(0)
+_WORTH_CHECKING = 6  # new verdicts; more would seldom leave the result as it was
 
 
 @struct
@@ -41,6 +42,11 @@ class Standing(Struct):
     last_sum: int  # of the pair in the last of those, as a quick test for a repeat
     votes: int  # on that pair
 
+    reached: Longs  # when each candidate was last come upon. Each new result has lower times than all before it
+    unreached: int  # the lowest time that is not of the latest result
+    watched: bool  # nobody has worked a result out since `watch`
+    checked: int  # verdicts that leave it as it is
+
 
 def prepare_standing(standing: Standing, n: int) -> None:
     shift = max((n // 64).bit_length(), 1)
@@ -49,14 +55,14 @@ def prepare_standing(standing: Standing, n: int) -> None:
     sets[n * words :] = ~_NOBODY
     standing.set(shift=shift, beaten_by=sets, last_place=n, unshown=padded(max(n // 64 + 1, 2), np.uint64))
     standing.set(**{name: padded(n + 3, np.int32) for name in ("placed", "result", "stack")})
-    standing.set(score=padded(n, np.float64), spread=padded(n, np.float64))
+    standing.set(score=padded(n, np.float64), spread=padded(n, np.float64), reached=padded(n + 1, np.int64))
 
 
 @inline
 def clear_standing(s: Standing, verdicts: Verdicts) -> None:
     """Call while the verdicts are still the last run's."""
     s.settled = s.listing = s.placed[:0]
-    s.scored = s.backwards = False
+    s.scored = s.backwards = s.watched = False
     if s.digested * 8 > len(s.beaten_by):
         s.beaten_by[: s.last_place << s.shift] = 0
     else:
@@ -87,10 +93,12 @@ def order_so_far(s: Standing, verdicts: Verdicts, n: int, width: int) -> Ints:
     reranked = min(width, n)
     count = min(len(s.settled), reranked)
     s.result[:count] = s.settled
+    s.watched, s.unreached = False, _start(s)
     if count < reranked:
         s.unshown[:] = ~_NOBODY
         for candidate in s.settled:
             _show(s, candidate)
+            s.reached[candidate] = _start(s)
         if s.scored:
             _as_scored(s, count, reranked, n)
         elif len(s.listing) or not (verdicts.keeps and verdicts.count):
@@ -100,6 +108,49 @@ def order_so_far(s: Standing, verdicts: Verdicts, n: int, width: int) -> Ints:
             _as_known(s, count, reranked)
     count_up(s.result[reranked:width], reranked)
     return s.result[:width]
+
+
+@inline
+def watch(s: Standing, verdicts: Verdicts) -> None:
+    """From now on, `still_holds` is about the result that was just worked out."""
+    s.watched, s.checked = True, verdicts.count
+
+
+@inline
+def still_holds(s: Standing, verdicts: Verdicts, width: int) -> bool:
+    """Whether that result is sure to be the same now. It is if those settled since led it, and no verdict upsets it."""
+    if not s.watched or s.scored or len(s.listing) or verdicts.count - s.checked > _WORTH_CHECKING:
+        return False
+    while s.checked < verdicts.count * verdicts.keeps:
+        if _may_upset(s, verdicts, s.checked):
+            return False
+        s.checked += 1
+    for rank, candidate in enumerate(s.settled[:width]):  # noqa: SIM110
+        if candidate != s.result[rank]:
+            return False
+    return True
+
+
+@inline
+def _may_upset(s: Standing, verdicts: Verdicts, index: int) -> bool:
+    """Only a defeat of one that was reached can. And not by one reached earlier, unless it undoes another verdict."""
+    first, second, lead = verdict_at(verdicts, index)
+    winner, loser = _winner_and_loser(first, second, lead)
+    last_first, last_second, _ = verdict_at(verdicts, max(index - 1, 0))
+    may_undo = verdicts.overrides | (first + second == last_first + last_second)
+    return s.reached[loser] < pick(may_undo, s.unreached, min(s.reached[winner], s.unreached))
+
+
+@inline
+def _start(s: Standing) -> int:
+    """The first time of the latest result, which takes at most two steps for each candidate."""
+    return s.unreached - 2 * s.last_place - 3
+
+
+@inline
+def _winner_and_loser(first: int, second: int, lead: int) -> tuple[int, int]:
+    won = lead + (first < second) > 0
+    return pick(won, first, second), pick(won, second, first)
 
 
 @inline
@@ -138,7 +189,7 @@ def _as_listed(s: Standing, count: int, width: int) -> None:
         candidate = s.listing[at] if len(s.listing) else at
         if candidate >= 0 and _is_unshown(s, candidate):
             _show(s, candidate)
-            s.result[count] = candidate
+            s.result[count], s.reached[candidate] = candidate, _start(s) + count + 1
             count += 1
         at += -1 if s.backwards else 1
 
@@ -156,8 +207,7 @@ def _digest(s: Standing, verdicts: Verdicts) -> None:
             if again or verdicts.overrides:
                 _victors(s, first)[second >> 6] &= ~_bit(second)
                 _victors(s, second)[first >> 6] &= ~_bit(first)
-        won = lead + (first < second) > 0
-        winner, loser = pick(won, first, second), pick(won, second, first)
+        winner, loser = _winner_and_loser(first, second, lead)
         _victors(s, loser)[winner >> 6] |= _bit(winner)
         last_sum, votes = first + second, lead
     s.digested, s.last_sum, s.votes = verdicts.count, last_sum, votes
@@ -170,9 +220,9 @@ def _as_known(s: Standing, count: int, width: int) -> None:
     # Each step waits on the last, so the first two words of `unshown` are kept out of memory.
     low, high = s.unshown[0], s.unshown[1]
     candidate = stack[0] = stack[1] = s.last_place
-    depth = 1
+    depth, time = 1, _start(s)
     while count < width:
-        victors = _victors(s, candidate)
+        victors, time = _victors(s, candidate), time + 1
         in_low, in_high = victors[0] & low, victors[1] & high
         low, high = low ^ _lowest(in_low), pick(in_low != 0, high, high ^ _lowest(in_high))
         earliest = np.int64(pick(in_low != 0, trailing_zeros(in_low), np.uint64(64) + trailing_zeros(in_high)))
@@ -181,6 +231,7 @@ def _as_known(s: Standing, count: int, width: int) -> None:
             earliest = _show_earliest_far(s, victors)
             found = earliest > 0
         result[count], stack[depth + 1] = candidate, earliest
+        s.reached[candidate] = min(s.reached[candidate], time)
         candidate = pick(found, earliest, stack[depth - 1])
         count += not found
         depth += 2 * found - 1

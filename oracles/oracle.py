@@ -4,7 +4,7 @@ import numpy as np
 
 from ..native.allocation import Allocator, with_room
 from ..native.buffers import Ints, Longs
-from ..native.hints import keep_apart
+from ..native.hints import keep_apart, rarely
 from ..native.kernels import Stop, inline, invoke, kernel
 from ..native.streams import COIN, JUDGE, bits, stream
 from ..native.structs import Key, Part, Struct, struct
@@ -42,6 +42,7 @@ class Oracle(Struct):
     tie_bar: int  # the votes that the earlier candidate must pass to win
     halted: int
 
+    room_until: int  # the calls that there is room to remember
     clear_until: int  # below this many calls, a question about a pair needs no check: one test guards all that is rare
     straight_until: int  # the same, if it is also just one question to the inlined judge; else 0
     questions: int  # which number the coins
@@ -99,9 +100,11 @@ def clear_way(o: Oracle, calls: int, tokens: int) -> None:
     o.clear_until = o.straight_until = 0
     while not affords(o.ledger, calls, tokens):
         pass_budget(o.ledger)
-    if o.ledger.calls + calls > MAX_REMEMBERED_CALLS and _grows(o):
-        o.halted = TOO_MANY_CALLS
-    make_room(o, calls)
+    if rarely(o.ledger.calls + calls > o.room_until):
+        if o.ledger.calls + calls > MAX_REMEMBERED_CALLS and _grows(o):
+            o.halted = TOO_MANY_CALLS
+        make_room(o, calls)
+    _look_ahead(o)
     if o.halted:
         raise Stop
 
@@ -109,12 +112,19 @@ def clear_way(o: Oracle, calls: int, tokens: int) -> None:
 @kernel
 def make_room(o: Oracle, verdicts: int) -> None:
     """For that many verdicts beyond those of the calls not yet read; and work out how far the way is clear."""
+    keep_apart()
     o.verdicts.count *= o.verdicts.keeps
     taken = o.verdicts.count + next_entry(o.log) - o.entries_read + verdicts + 1
     o.verdicts.packed = with_room(o.allocator, o.verdicts.packed, taken)
-    covered = sure_calls(o.ledger, o.ledger.budgets[o.ledger.passed])
-    until = o.ledger.calls + min(len(o.verdicts.packed) - taken, covered)
-    o.clear_until = (min(until, MAX_REMEMBERED_CALLS) if _grows(o) else until) + 1 - o.pair_calls
+    until = o.ledger.calls + len(o.verdicts.packed) - taken
+    o.room_until = min(until, MAX_REMEMBERED_CALLS) if _grows(o) else until
+    _look_ahead(o)
+
+
+@inline
+def _look_ahead(o: Oracle) -> None:
+    covered = o.ledger.calls + sure_calls(o.ledger, o.ledger.budgets[o.ledger.passed])
+    o.clear_until = min(o.room_until, covered) + 1 - o.pair_calls
     o.straight_until = o.clear_until if o.judge.inlined and o.repeats == 1 else 0
 
 

@@ -9,8 +9,10 @@ import numpy as np
 
 from ..algorithms.duel import Run, result
 from ..algorithms.running import Runner, play
+from ..algorithms.standing import still_holds, watch
 from ..native.allocation import padded
 from ..native.buffers import Ints, Longs
+from ..native.hints import keep_apart
 from ..native.kernels import Stop, address_of, inline, invoke, kernel
 from ..native.streams import WORLD, stream
 from ..native.structs import Part, Struct, struct
@@ -25,6 +27,7 @@ COUNTS = ("trials", "exact", "harmed", "calls", "tokens", "rounds")
 FRACTIONS = ("ndcg", "ndcg_squared", "gain", "gain_squared", "recall", "ndcg_if_sorted")
 SUMS = COUNTS + FRACTIONS
 _WIDTH = len(SUMS)
+_TALLIES_AT, _COSTS_AT, _FRACTIONS_AT = (SUMS.index(name) for name in ("trials", "calls", "ndcg"))
 _ROUNDING = 1e-12
 
 
@@ -59,17 +62,22 @@ def _fixed(value: float) -> int:
 
 @kernel
 def _record(job: Trials) -> None:
-    ledger, query = job.run.oracle.ledger, job.query
-    order = result(job.run, min(max(query.k, query.cutoff), query.n))
+    run, query = job.run, job.query
+    ledger, width = run.oracle.ledger, min(max(query.k, query.cutoff), query.n)
+    _add(job, _COSTS_AT, (ledger.calls, ledger.tokens, rounds(ledger)))
+    if run.scorer or not still_holds(run.standing, run.oracle.verdicts, width):
+        _record_order(job, width)
+
+
+@kernel
+def _record_order(job: Trials, width: int) -> None:
+    keep_apart()
+    query, order = job.query, result(job.run, width)
+    watch(job.run.standing, job.run.oracle.verdicts)
     score, hits = ndcg(query, order), top_k_hits(query, order)
     gain = score - job.first_stage_ndcg
-    values = (
-        1,
-        int(hits == query.k),
-        int(gain < -_ROUNDING),
-        ledger.calls,
-        ledger.tokens,
-        rounds(ledger),
+    _add(job, _TALLIES_AT, (1, int(hits == query.k), int(gain < -_ROUNDING)))
+    fractions = (
         _fixed(score),
         _fixed(score * score),
         _fixed(gain),
@@ -77,10 +85,16 @@ def _record(job: Trials) -> None:
         _fixed(hits / query.k if query.k else 1.0),
         _fixed(ndcg_if_sorted(query, order)) if job.scores_sorted else 0,
     )
-    steps = job.group_sums[ledger.passed * _WIDTH :]
+    _add(job, _FRACTIONS_AT, fractions)
+
+
+@inline
+def _add(job: Trials, start: int, values: tuple[int, ...]) -> None:
+    """This trial's values at the budget that it is passing, to the sums from `start` on."""
+    steps, recorded = job.group_sums[job.run.oracle.ledger.passed * _WIDTH + start :], job.recorded[start:]
     for i, value in enumerate(values):
-        steps[i] += value - job.recorded[i]
-        job.recorded[i] = value
+        steps[i] += value - recorded[i]
+        recorded[i] = value
 
 
 @kernel
