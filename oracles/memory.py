@@ -66,12 +66,22 @@ def pair_cell(memory: Memory, allocator: Allocator, first: int, second: int) -> 
 def mark_pair(memory: Memory, allocator: Allocator, first: int, second: int) -> bool:
     """Whether it is new. From now on it is not."""
     if rarely(not len(memory.marks)):
-        hashed = _hashed_cell(memory, allocator, pair_key(first, second))
-        new, hashed[0] = is_new(memory, hashed), memory.stamp
-        return new
+        return _mark_in_block(memory, allocator, first, second)
     cell = memory.marks[first * memory.stride + second :]
     new = cell[0] != memory.mark
     cell[0] = memory.mark_stamp
+    return new
+
+
+@kernel
+def _mark_in_block(memory: Memory, allocator: Allocator, first: int, second: int) -> bool:
+    """A cell has a bit for each of 4 x 4 neighbours in each order, so a sort's questions seldom leave the cache."""
+    keep_apart()
+    early, late = min(first, second), max(first, second)
+    cell = _hashed_cell(memory, allocator, pair_key(early >> 2, late >> 2))
+    bit = 1 << 16 * (first < second) + 4 * (early & 3) + (late & 3)
+    new = cell[0] & bit == 0
+    cell[0] |= bit
     return new
 
 

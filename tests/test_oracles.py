@@ -10,6 +10,7 @@ import duelrank
 from duelrank.api.settings import make_setting
 from duelrank.native import streams
 from duelrank.sim.tracing import trace
+from duelrank.sim.trials import Worker
 
 TRIALS = 40_000
 
@@ -105,6 +106,16 @@ def test_the_inlined_judge_and_its_recorded_matrix_give_the_same_run(algorithm, 
         duelrank.simulate(algorithm, oracle, judge, **options) for judge in ("like-flan-t5-xl", matrix)
     )
     assert inlined.equals(recorded)
+
+
+@pytest.mark.parametrize("oracle", ["randomized", "bidirectional"])
+@pytest.mark.parametrize("algorithm", ["bubble", "heap", "mohajer:repeats=3"])
+def test_a_long_lists_pairs_are_remembered_alike_with_and_without_a_log(algorithm, oracle):
+    setting = make_setting(algorithm, oracle, n=2100, budgets=[3000, None], groups=1)
+    inlined, logged = Worker(setting), Worker(setting, keep_log=True)
+    for worker in (inlined, logged):
+        worker.run(0, 3)
+    assert inlined.sums.tolist() == logged.sums.tolist()
 
 
 @pytest.mark.parametrize("as_published", [False, True])
