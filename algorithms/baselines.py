@@ -20,6 +20,7 @@ def first_stage(duel: Duel) -> None:
 @struct
 class Anchor(Struct):
     rank: int  # of the anchor in the first stage; 0 for k
+    first: bool  # it is shown first, so that a chat model reads it once
 
     replies: Part[Tally]
     pivot: int
@@ -36,13 +37,14 @@ def anchor(duel: Duel, state: Anchor) -> None:
     state.answers = duel.floats(duel.n)
     state.answers[:] = -math.inf
     clear(state.replies)
-    for i, answer in enumerate(duel.ask_round(others, pivots)):
-        state.answers[others[i]] = answer
+    firsts, seconds = (pivots, others) if state.first else (others, pivots)
+    for i, answer in enumerate(duel.ask_round(firsts, seconds)):
+        state.answers[others[i]] = 0.0 - answer if state.first else answer
         if i + 1 >= pivot:
             state.answers[pivot] = 0.0
     catch_up(duel, state.replies)
     if all_alike(state.replies) and state.replies.highest != 0:  # the anchor is best or worst, or the judge is stuck
-        duel.ask(pivot, others[0])
+        duel.ask(seconds[0], firsts[0])
 
 
 @kernel
@@ -50,7 +52,7 @@ def score_anchor(duel: Duel, state: Anchor) -> None:
     if not keeps_first_stage(duel, state.replies):
         duel.scores()[:] = state.answers
         if are_chances(duel, state.replies) and state.answers[state.pivot] == 0:
-            duel.score(state.pivot, 0.5)
+            duel.score(state.pivot, -0.5 if state.first else 0.5)
 
 
 @kernel

@@ -2,11 +2,12 @@
 
 import math
 
-from ..native.buffers import Floats, Ints
+from ..native.buffers import Floats
 from ..native.kernels import inline, kernel
-from ..native.lists import sort_top
 from ..native.structs import Part, Struct, struct
-from .duel import Duel
+from .border import Border, draw_border, level, move
+from .doubts import Doubts, most_in_doubt, next_in_doubt, reconsider, start_doubts
+from .duel import NOBODY, Duel
 from .prior import first_stage_prior
 from .probit import truncation
 from .replies import Tally, clear, keeps_first_stage
@@ -19,6 +20,8 @@ class Rated(Struct):
 
     replies: Part[Tally]
     rating: Floats
+    border: Part[Border]
+    doubts: Part[Doubts]
     start: Floats
     odds: Floats
     slope: Floats
@@ -36,42 +39,35 @@ def trueskill(duel: Duel, state: Rated) -> None:
     rating, prior, variance = state.rating, first_stage_prior(duel, 0.0), duel.floats(duel.n)
     total = min(state.questions * duel.n, duel.n * (duel.n - 1) // 2)
     latest, earlier, opponent, barred = duel.ints(duel.n), duel.ints(2 * total), duel.ints(2 * total), duel.ints(duel.n)
-    doubt, table = duel.floats(duel.n), duel.ints(duel.n)
     for i in range(duel.n):
-        rating[i], variance[i], latest[i], barred[i], table[i] = state.prior * prior[i], 1.0, -1, -1, i
+        rating[i], variance[i], latest[i], barred[i] = state.prior * prior[i], 1.0, -1, -1
+    draw_border(duel, state.border, rating)
+    start_doubts(duel, state.doubts, rating, variance)
+    marked = NOBODY  # whose opponents hold its number in `barred`
     for game in range(total):
-        inside = min(duel.k, duel.n - 1)
-        border = (rating[table[inside - 1]] + rating[table[inside]]) / 2
-        for i in range(duel.n):
-            doubt[i] = variance[i] ** 2 / (variance[i] + (rating[i] - border) ** 2)
-        a = _most_in_doubt(doubt, barred, game, duel.n)
-        barred[a], link = game, latest[a]
+        a = most_in_doubt(state.doubts, level(state.border))
+        link = latest[a] if a != marked else -1
         while link >= 0:
-            barred[opponent[link]], link = game, earlier[link]
-        b = _most_in_doubt(doubt, barred, game, duel.n)
-        if b < 0:
+            barred[opponent[link]], link = a, earlier[link]
+        barred[a] = marked = a
+        b = next_in_doubt(state.doubts, barred, a)
+        if b == NOBODY:
             break
+        barred[b] = a
         opponent[2 * game], earlier[2 * game], latest[a] = b, latest[a], 2 * game
         opponent[2 * game + 1], earlier[2 * game + 1], latest[b] = a, latest[b], 2 * game + 1
         a, b = (b, a) if game % 2 else (a, b)
         winner, loser = (a, b) if duel.beats(a, b) else (b, a)
         _rate(rating, variance, winner, loser)
-        sort_top(table, rating, duel.n)
+        for player in (a, b):
+            move(state.border, player, rating[player])
+            reconsider(state.doubts, player)
 
 
 @kernel
 def score_trueskill(duel: Duel, state: Rated) -> None:
     if not keeps_first_stage(duel, state.replies):
         duel.scores()[:] = state.rating
-
-
-@inline
-def _most_in_doubt(doubt: Floats, barred: Ints, game: int, n: int) -> int:
-    best, most = -1, -1.0
-    for i in range(n):
-        if doubt[i] > most and barred[i] != game:
-            best, most = i, doubt[i]
-    return best
 
 
 @inline

@@ -85,7 +85,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     "anchor": Algorithm(
         anchor,
         Anchor,
-        {"rank": Option(0, 0, MAX_N)},
+        {"rank": Option(0, 0, MAX_N), "first": Option(False)},
         published=False,
         reads_log=True,
         reads_margins=True,

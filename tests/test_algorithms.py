@@ -7,17 +7,19 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 from watching import noisy_matrix, watched
 
 import duelrank
 from duelrank.algorithms.plan import make_plan
+from duelrank.algorithms.probit import truncation
 from duelrank.algorithms.registry import ALGORITHMS, PAPER_ALGORITHMS, built_in
 from duelrank.oracles.first_stage import rank_prior
 from duelrank.oracles.oracle import ORACLES
 from duelrank.plugins.contract import check_run
 
 VARIANTS = ["mohajer:repeats=3", "mohajer:repeats=2", "pac:m=1", "pac:anchors=7,placement=pool", "bayes:batch=5"]
-EVERY = [*ALGORITHMS, *VARIANTS, "quick:depth=7"]
+EVERY = [*ALGORITHMS, *VARIANTS, "quick:depth=7", "anchor:first=true"]
 EXACT = ["bubble", "heap", "quick", "mohajer", "mohajer:repeats=2", "mohajer-bubble", "all-pairs", "tournament"]
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 cases = {
@@ -156,6 +158,39 @@ def test_trueskill_rates_as_the_trueskill_package_does():
         winner, loser = (a, b) if matrix[a, b] > 0 else (b, a)
         ratings[winner], ratings[loser] = trueskill.rate_1vs1(ratings[winner], ratings[loser], env=rules)
     assert ranking.order == np.argsort([-rating.mu for rating in ratings]).tolist()
+
+
+@seeded
+@given(
+    n=st.integers(2, 140), k=st.integers(1, 30), seed=st.integers(0, 2**32), prior=st.sampled_from([0, 1e-9, 0.5, 3])
+)
+def test_trueskill_asks_what_a_look_at_every_candidate_would(n, k, seed, prior):
+    matrix = noisy_matrix(n, seed) + 0.01
+    asked = flat(watched(matrix, frozen=False, k=k, algorithm=f"trueskill:prior={prior}", oracle="one-way")[1])
+    rating, variance, met = prior * rank_prior(np.arange(1, n + 1)), np.ones(n), np.eye(n, dtype=bool)
+    for game in range(min(5 * n, n * (n - 1) // 2)):
+        border = np.sort(rating)[::-1][min(k, n - 1) - 1 :][:2].sum() / 2
+        doubt = variance**2 / (variance + (rating - border) ** 2)
+        a = doubt.argmax()
+        if met[a].all():
+            break
+        b = np.where(met[a], -1, doubt).argmax()
+        met[a, b] = met[b, a] = True
+        a, b = (b, a) if game % 2 else (a, b)
+        assert asked.pop(0) == (a, b)
+        pair = [a, b] if matrix[a, b] > 0 else [b, a]
+        _, step, amount = truncation.py_func(rating[pair[0]] - rating[pair[1]], variance[pair].sum() + 0.5)
+        rating[pair] += variance[pair] * [step, -step]
+        variance[pair] *= 1 - variance[pair] * amount
+    assert not asked
+
+
+@pytest.mark.parametrize("voice", [np.positive, np.sign, expit, lambda margins: 1.0 * (margins > 0)])
+def test_an_anchor_shown_first_gives_the_same_order_without_position_bias(voice):
+    matrix = voice(perfect(np.random.default_rng(0).normal(size=30)))
+    (second, _), (first, batches) = (watched(matrix, algorithm=f"anchor:first={side}") for side in (False, True))
+    assert first.order == second.order != list(range(30))
+    assert flat(batches) == [(9, other) for other in range(30) if other != 9]
 
 
 def test_swiss_orders_by_the_pagerank_that_networkx_finds():
