@@ -8,12 +8,13 @@ import numpy as np
 from ..algorithms.ranking import Ranking, follow
 from ..oracles.judges.function import Batched, one_at_a_time
 from ..oracles.judges.judge import Judge
-from ..oracles.judges.matrices import checked_scores, warning_of_chances
+from ..oracles.judges.matrices import checked_scores
 from ..oracles.judges.recorded import Recorded
 from ..oracles.prompt import Lengths
 from ..support.errors import InputError
 from ..support.limits import MAX_LENGTH, MAX_N, whole
 from ..support.user_files import names_plugin
+from .chances import follow_function
 from .plans import resolve_plan
 
 
@@ -36,7 +37,8 @@ def rank(
     """Order n candidates, numbered from 0 in first-stage order, for the best top k within `budget`.
 
     `judge` is an n x n array of margins indexed [first, second], a function (first, second) -> margin or bool, or a
-    `Batched` function. A function counts as fresh, and may be asked the same prompt again, unless `frozen=True`.
+    `Batched` function. Chances that the first wins, or 1 and 0, are told from margins. A function counts as fresh, and
+    may be asked the same prompt again, unless `frozen=True`.
     `scores` are the first stage's, if known. With `unit="tokens"` the budget counts tokens: those of the usual
     template, `query_length`, and the `lengths` of the candidates shown.
     """
@@ -44,7 +46,11 @@ def rank(
     plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published, max_rounds)
     if scores is not None:
         scores = checked_scores(scores, n, next(iter(getattr(judge, "labels", ())), None))
-    return follow(plan, judge, n, scores, None if lengths is None else _checked_lengths(lengths, query_length, n))
+    if lengths is not None:
+        lengths = _checked_lengths(lengths, query_length, n)
+    if isinstance(judge, Batched):
+        return follow_function(plan, judge, n, scores, lengths)
+    return follow(plan, judge, n, scores, lengths)
 
 
 def _judge_and_size(judge: Any, n: int | None, frozen: bool | None) -> tuple[Judge, int]:
@@ -53,7 +59,7 @@ def _judge_and_size(judge: Any, n: int | None, frozen: bool | None) -> tuple[Jud
     if isinstance(judge, Batched) or callable(judge):
         if n is None:
             raise InputError("a judge that is a function needs n, the number of candidates")
-        batched = judge if isinstance(judge, Batched) else one_at_a_time(warning_of_chances(judge))
+        batched = judge if isinstance(judge, Batched) else one_at_a_time(judge)
         return batched if frozen is None else replace(batched, frozen=bool(frozen)), whole("n", n, 0, MAX_N)
     recorded = Recorded(judge)
     if recorded.margins.ndim != 2:

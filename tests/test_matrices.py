@@ -1,7 +1,5 @@
 """Matrices and scores as callers hold them."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,13 +85,3 @@ def test_scores_keep_their_labels_and_their_mask():
         order(MARGINS, scores=np.ma.masked_less(STRENGTH, 0))
     with pytest.raises(InputError, match="scores has no candidate u"):
         order(pd.DataFrame(MARGINS, NAMES, NAMES), scores=named.rename({"u": "t"}))
-
-
-def test_a_function_that_seems_to_give_chances_is_told_so():
-    how = {"n": 6, "algorithm": "all-pairs", "oracle": "bidirectional"}
-    for replies in (expit(MARGINS), (MARGINS > 0).astype(int)):
-        with pytest.warns(UserWarning, match="read as margins"):
-            duelrank.rank(replies.item, **how)
-    with warnings.catch_warnings(action="error"):
-        for replies in (MARGINS, MARGINS > 0, np.full((6, 6), 0.84)):
-            duelrank.rank(replies.item, **how)

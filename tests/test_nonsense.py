@@ -48,7 +48,7 @@ def test_a_constant_reply_leaves_the_first_stage(algorithm, n, k, seed, frozen, 
     ranking = ranked(np.full((n, n), reply), frozen, **options)
     assert ranking.order == list(range(n))
     if algorithm == "bayes" and oracle != "randomized":
-        assert ranking.calls <= (n + 15) * (2 if oracle == "bidirectional" else 1)
+        assert ranking.calls <= (n + 15) * (2 if oracle == "bidirectional" else 1) + 1  # a check for chances
 
 
 @pytest.mark.parametrize("level", [0.84, -3, 1e6])

@@ -54,20 +54,26 @@ class Batched:
 
     in_python = True
 
+    def replies_to(self, prompts: list[Any]) -> tuple[list[Any], bool]:
+        """The function's, and whether its time was up. If so they may be fewer."""
+        replies = []
+        try:
+            replies.extend(self.function(list(prompts)))
+        except TimeUp:
+            return replies[: len(prompts)], True
+        if len(replies) != len(prompts):
+            raise JudgeError(f"the judge gave {len(replies)} replies to {len(prompts)} prompts")
+        return replies, False
+
     def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> object:
         log = judge.held["log"]
 
         def answer() -> None:
             shown, scores, ends = log.shown, log.scores, log.ends[log.heard : log.size + 1]
             prompts = [tuple(shown[start:end]) for start, end in itertools.pairwise(ends)]
-            replies = []
-            try:
-                replies.extend(self.function(list(prompts)))
-            except TimeUp:
-                judge.gave_up = True
-                log.heard += len(replies := replies[: len(prompts)])
-            if len(replies) != len(prompts) and not judge.gave_up:
-                raise JudgeError(f"the judge gave {len(replies)} replies to {len(prompts)} prompts")
+            replies, gave_up = self.replies_to(prompts)
+            if gave_up:
+                judge.gave_up, log.heard = True, log.heard + len(replies)
             for at, score in enumerate(itertools.chain.from_iterable(map(as_scores, replies, prompts)), ends[0]):
                 scores[at] = score
 

@@ -1,9 +1,7 @@
 """The matrices and scores that callers pass, read as what they are: masked, labelled, verdicts or probabilities."""
 
 import sys
-import warnings
-from collections.abc import Callable, Sequence
-from numbers import Real
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,6 @@ import numpy as np
 from ...support.errors import InputError, JudgeError
 
 Labels = list[str] | None  # the candidates' names, by number
-_TELLING_REPLIES = 20
 
 
 def read_matrices(given: Any, as_margins: bool = False) -> tuple[np.ndarray, bool, list[Labels]]:
@@ -78,28 +75,6 @@ def checked_scores(scores: Any, n: int, labels: Sequence[Any] | None = None) -> 
     if values.shape != (n,) or values.dtype.kind not in "iuf" or not np.isfinite(values).all():
         raise InputError(f"scores must be {n} finite numbers, one for each candidate")
     return values
-
-
-def warning_of_chances(judge: Callable[[int, int], Any]) -> Callable[[int, int], Any]:
-    """A function's replies are used before the rest are known, so nothing can tell 0 and 1 or chances from margins."""
-    replies: list[float] = []
-    watching = True
-
-    def watched(first: int, second: int) -> Any:
-        nonlocal watching
-        reply = judge(first, second)
-        if watching := watching and isinstance(reply, Real) and not isinstance(reply, bool) and 0 <= float(reply) <= 1:
-            replies.append(float(reply))
-            if len(replies) >= _TELLING_REPLIES and replies[-1] != replies[-2]:
-                watching = False
-                warnings.warn(
-                    f"the judge's first {len(replies)} replies all lie from 0 to 1, and are read as margins, where any "
-                    "number above 0 prefers the first: return a bool for a verdict, or log(p / (1 - p)) for a chance",
-                    stacklevel=1,
-                )
-        return reply
-
-    return watched
 
 
 def _is_pandas(value: Any, kind: str) -> bool:
