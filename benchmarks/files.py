@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from time import process_time
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def run(quick: bool) -> list[dict[str, Any]]:
     ]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        path, corpus, topics = (Path(folder) / name for name in ("table.txt", "collection.tsv", "queries.tsv"))
+        path = Path(folder) / "table.txt"
         for case, read, frame, separator, ids in cases:
             has_header = read is read_judgements
             frame.to_csv(path, sep=separator, header=has_header, index=False)
@@ -58,12 +59,18 @@ def run(quick: bool) -> list[dict[str, Any]]:
         peer = partial(pd.read_parquet, parquet)
         rows.append(_row("read the first run as Parquet", partial(read_run, parquet), peer, "pandas.read_parquet"))
 
-        few = ranked.head(10_000)
+    return [*rows, passages(queries // 10)]
+
+
+def passages(thousands: int, words: str = "some words ") -> dict[str, Any]:
+    """In processor time, since pandas reads a large file on several cores."""
+    ranked = _run_frame(thousands, 1000, np.random.default_rng(0))
+    few, documents = ranked.head(10_000), set(ranked["d"])
+    with tempfile.TemporaryDirectory() as folder:
+        path, corpus, topics = (Path(folder) / name for name in ("run.txt", "collection.tsv", "queries.tsv"))
         few.to_csv(path, sep=" ", header=False, index=False)
         topics.write_text("".join(f"{query_id}\twhat is a duel\n" for query_id in set(few["q"])))
-        documents = set(ranked["d"].head(queries * 100))
-        corpus.write_text("".join(f"{doc_id}\t{'some words ' * 30}{doc_id}\n" for doc_id in documents))
+        corpus.write_text("".join(f"{doc_id}\t{words * 30}{doc_id}\n" for doc_id in documents), encoding="utf-8")
         ours = partial(read_candidates, path, corpus, topics, depth=100)
-        peer = partial(pd.read_csv, corpus, sep="\t", header=None)
-        rows.append(_row(f"find 1,000 passages among {len(documents):,}", ours, peer, "pandas.read_csv"))
-    return rows
+        seconds, peer = best_times(ours, partial(pd.read_csv, corpus, sep="\t", header=None), timer=process_time)
+    return row(f"find 1,000 passages among {len(documents):,}", seconds, "pandas.read_csv", peer, "processor time")

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from time import process_time
 from typing import Any
 
 import duelrank
@@ -41,13 +43,19 @@ class Clock:
         return min(work(trials) for _ in range(3)) / trials
 
     def call(self, algorithm: Any, oracle: str = "randomized", **options: Any) -> float:
-        """Net of a `first-stage` trial."""
-        worker, counts = Worker(make_setting(algorithm, oracle, **options)), []
-        for trial in range(max(1, 10_000 // options.get("n", 100))):
-            worker.run(trial, trial + 1)
-            counts.append(worker.runner.ledger.calls)
-        net = self.trial(algorithm, oracle, **options) - self.trial("first-stage", oracle, **options)
-        return net * len(counts) / sum(counts)
+        """In processor time, net of a `first-stage` trial, and without the set-up that a whole run needs once."""
+        worker, idle = (Worker(make_setting(name, oracle, **options)) for name in (algorithm, "first-stage"))
+        worker.run(0, 1)
+        trials, calls, start = 0, 0, process_time()
+        while process_time() - start < self.seconds:
+            worker.run(trials, trials + 1)
+            trials, calls = trials + 1, calls + worker.runner.ledger.calls
+        busy, bare = best_times(partial(worker.run, 0, trials), partial(idle.run, 0, trials), timer=process_time)
+        return (busy - bare) / calls
+
+
+def call_costs(clock: Clock, judge: str, oracle: str) -> dict[str, float]:
+    return {name: clock.call(name, oracle, judge=judge) for name in PAIRWISE if name != "first-stage"}
 
 
 def headline(clock: Clock) -> Iterator[dict[str, Any]]:
@@ -59,6 +67,7 @@ def headline(clock: Clock) -> Iterator[dict[str, Any]]:
         "mohajer trial, as published": clock.trial("mohajer", as_published=True),
         "mohajer trial, one budget": clock.trial("mohajer", budgets=500),
         "mohajer trial, 500 budgets": clock.trial("mohajer", budgets=range(500)),
+        "mohajer trial, in tokens": clock.trial("mohajer", unit="tokens"),
         "mohajer trial, gaussian world": clock.trial("mohajer", world="gaussian"),
         "bayes trial, 100 margins": clock.trial("bayes", "margin", budgets=100),
         "bayes trial, 100 verdicts": clock.trial("bayes", "one-way", budgets=100),
@@ -71,7 +80,7 @@ def headline(clock: Clock) -> Iterator[dict[str, Any]]:
 def calls(clock: Clock, judges: tuple[str, ...]) -> Iterator[dict[str, Any]]:
     for judge in judges:
         for oracle in ORACLES:
-            costs = {name: clock.call(name, oracle, judge=judge) for name in PAIRWISE if name != "first-stage"}
+            costs = call_costs(clock, judge, oracle)
             note = ", ".join(
                 f"{name} {cost / costs['mohajer']:.2f}" for name, cost in costs.items() if name != "mohajer"
             )
@@ -125,6 +134,5 @@ def run(quick: bool) -> Iterator[dict[str, Any]]:
     yield from headline(Clock(0.2 if quick else 1))
     clock = Clock(0.04 if quick else 0.08)
     yield from calls(clock, JUDGES[:1] if quick else JUDGES)
-    # A trial at n = 10,000 takes so long that a short timing would hold one, and measure its set-up.
-    yield from lengths(clock if quick else Clock(0.4), (10, 1000) if quick else (10, 1000, 10_000))
+    yield from lengths(clock, (10, 1000) if quick else (10, 1000, 10_000))
     yield from own(Clock(0.1))
