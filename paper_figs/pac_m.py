@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..sim.modes import with_mode_words
 from ..sim.report import budget_label, unit_of
 from ..support.tidy import levels, records, rows_where
 from .intervals import finished, line_with_band
@@ -22,7 +23,7 @@ _GAIN = "Gain over the first stage\n(NDCG points, 95% interval)"
 
 
 def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
-    oracle = settings["options"]["oracles"][0]
+    tables, oracle = with_mode_words(tables), settings["options"]["oracles"][0]
     results, best, tuned = (rows_where(tables[name], oracle=oracle) for name in ("results", "best", "tuned"))
     paper = {"anchors": results["anchors"].iloc[0], "placement": "spread"}
     home = {"noise": 1, "quality": 1}
@@ -43,10 +44,17 @@ def _gain(results: pd.DataFrame, best: pd.DataFrame) -> Figure:
         peaks = rows_where(best, mode=mode)
         ax.plot(peaks["m"], 100 * peaks["gain"], "o", mfc="none", color="black", markersize=8, label="best m")
         _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}")
-    helps = best.dropna(subset="m")
-    worst = [max(records(helps, mode=mode), key=lambda row: row.shortfall) for mode in levels(helps, "mode")]
-    costs = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode}, {_budget(row.budget, best)})" for row in worst)
-    return finished(figure, f"Against the best m for the budget, m = 3 loses at most {costs}" if costs else _NO_GAIN)
+    return finished(figure, _shortfalls(best, "The best m beats m = 3"))
+
+
+def _shortfalls(best: pd.DataFrame, claim: str) -> str:
+    """For each mode, the widest lead that is significant."""
+    if not best["m"].notna().to_numpy().any():
+        return _NO_GAIN
+    sure = best.loc[best["shortfall_low"] > 0]
+    worst = [max(records(sure, mode=mode), key=lambda row: row.shortfall) for mode in levels(sure, "mode")]
+    leads = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode}, {_budget(row.budget, best)})" for row in worst)
+    return f"{claim} by up to {leads}" if leads else f"{claim} by no significant amount"
 
 
 def _losses(results: pd.DataFrame) -> Figure:
@@ -77,10 +85,7 @@ def _anchors(results: pd.DataFrame, tuned: pd.DataFrame) -> Figure:
             where, dashes = ("over all n", "-") if placement == "spread" else ("in the pool", "--")
             _line(ax, rows, shades[count], f"{count} anchors {where}", dashes)
         _m_axis(ax, f"{mode}, {results['oracle'].iloc[0]}, no budget")
-    leads = " and ".join(f"{100 * row.shortfall:.1f} points ({row.mode})" for row in records(tuned.dropna(subset="m")))
-    return finished(
-        figure, f"With no budget, the best m and anchors beat the paper's by {leads}" if leads else _NO_GAIN
-    )
+    return finished(figure, _shortfalls(tuned, "The best m and anchors beat the paper's"))
 
 
 def _best(best: pd.DataFrame) -> Figure:
@@ -93,18 +98,21 @@ def _best(best: pd.DataFrame) -> Figure:
             rows = rows_where(best, mode=mode, quality=quality, noise=noise)
             places = np.arange(len(budgets)) + 0.6 * ((at + 0.5) / len(noises) - 0.5)
             ax.vlines(places, rows["m_low"], rows["m_high"], color=shade, linewidth=1)
-            ax.plot(places, rows["m"], MARKERS[at % len(MARKERS)], color=shade, label=f"judge noise x {noise:g}")
+            label = f"judge noise x {noise:g}" if noises[1:] else "highest mean"
+            ax.plot(places, rows["m"], MARKERS[at % len(MARKERS)], color=shade, label=label)
         ax.axhline(3, color="black", linestyle=":", linewidth=1, label="m = 3")
         ax.set_xticks(range(len(budgets)), ["none" if math.isinf(b) else f"{b:,.0f}" for b in budgets], rotation=45)
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.set(title=f"{mode}, first-stage quality x {quality:g}", xlabel=budget_label(best))
+        ax.set(title=mode + f", first-stage quality x {quality:g}" * bool(qualities[1:]), xlabel=budget_label(best))
         ax.set_ylabel("Best m (95% interval)")
-    counts = {name: len(rows_where(best, verdict=name)) for name in ("defensible", "not defensible", "undecided")}
-    verdicts = ", ".join(f"{name} in {count}" for name, count in counts.items())
-    helps = sum(counts.values())
-    return finished(
-        figure, f"PAC helps in {helps} of {len(best)} cases, where m = 3 is {verdicts}" if helps else _NO_GAIN
+    near, short, undecided = (
+        len(rows_where(best, verdict=name)) for name in ("defensible", "not defensible", "undecided")
     )
+    helps = near + short + undecided
+    finding = (
+        f"PAC is shown to help in {helps} of {len(best)} cases. There m = 3 is shown to be near the best in {near}"
+    )
+    return finished(figure, f"{finding}, and to fall short in {short}" if helps else _NO_GAIN)
 
 
 def _line(ax: Axes, rows: pd.DataFrame, shade: Any, label: str, dashes: str = "-") -> None:

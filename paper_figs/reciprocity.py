@@ -9,9 +9,10 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..sim.report import unit_of
+from ..sim.modes import MODE_WORDS
+from ..sim.report import MODES, unit_of
 from ..sim.stats import ALPHA
-from ..support.tidy import levels
+from ..support.tidy import levels, rows_where
 from .intervals import dots_with_intervals, ends, finished
 from .style import Settings, Tables, headline, literal, new_figure
 
@@ -26,15 +27,16 @@ def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
     tables = {name: _named(table, judge) if "judge" in table else table for name, table in tables.items()}
     drawings = {
         "equivalence": ("equivalence", _equivalence),
-        "shrinkage": ("shrinkage", _shrinkage),
+        "shrinkage": ("shrinkage_by_bias", _shrinkage),
         "top-k": ("top_k", _top_k),
+        "oracles": ("oracles", _oracles),
         "dependence": ("dependent_top_k", _dependence),
         "judgements": ("rates", _judgements),
     }
     drawn = {f"reciprocity-{name}": draw(tables) for name, (needed, draw) in drawings.items() if needed in tables}
     if "oracle_map" in tables:
         cells = tables["oracle_map"]
-        drawn["reciprocity-map"] = _map(cells.query("not as_published"), "Sound defaults")
+        drawn["reciprocity-map"] = _map(cells.query("not as_published"), "With duelrank's defaults")
         drawn["reciprocity-map-as-published"] = _map(cells.query("as_published"), "As published")
     return drawn
 
@@ -116,6 +118,24 @@ def _top_k(tables: Tables) -> Figure:
     )
 
 
+def _oracles(tables: Tables) -> Figure:
+    table = tables["oracles"]
+    names = [f"{budget:,.0f} {unit_of(table)}" if np.isfinite(budget) else "no budget" for budget in table["budget"]]
+    figure, axes = new_figure(1, len(MODES), size=(4.2, 1.8 + 0.5 * len(set(table["algorithm"]))), sharex=True)
+    for ax, (published, mode) in zip(axes, MODES.items(), strict=True):
+        ax.axvline(0, color="0.3", linewidth=0.8)
+        rows = rows_where(table.assign(limit=names), as_published=published)
+        dots_with_intervals(ax, rows, "algorithm", "advantage", hue="limit")
+        ax.set(title=MODE_WORDS[mode], xlabel="A random order less both orders\n(NDCG points, 95% interval)")
+    sure = table.loc[table["p_holm"] < ALPHA, "advantage"]
+    return finished(
+        figure,
+        f"At equal budgets, a random order is significantly better than both orders in {(sure > 0).sum()} of "
+        f"{len(table)} cases, and worse in {(sure < 0).sum()}",
+        outer=False,
+    )
+
+
 def _map(cells: pd.DataFrame, mode: str) -> Figure:
     algorithms, budgets = levels(cells, "algorithm")[:_MOST_MAPS], [cells["budget"].min(), np.inf]
     cells = cells.loc[cells["algorithm"].isin(algorithms) & cells["budget"].isin(budgets)]
@@ -179,16 +199,27 @@ def _dependence(tables: Tables) -> Figure:
 
 def _judgements(tables: Tables) -> Figure:
     rates, flips = tables["rates"], tables["flips"]
-    figure, axes = new_figure(1, 2 if len(flips) else 1, size=(5.6 if len(flips) else 7.2, 3.8))
+    queries = tables.get("queries", pd.DataFrame())  # folders of earlier releases lack it
+    count = 1 + bool(len(flips)) + bool(len(queries))
+    figure, axes = new_figure(1, count, size=(7.2 if count == 1 else 4.6, 3.8))
     dots_with_intervals(axes[0], rates.dropna(subset="rate"), "measure", "rate")
     if len(flips):
         bands = [f"{near} to {far}" if far > 1 else "1" for near, far in flips[["nearest", "farthest"]].to_numpy()]
         dots_with_intervals(axes[1], flips.assign(band=bands), "band", "rate")
         axes[1].set(ylabel="Distance in first-stage rank", title="Flips")
-    for ax in axes:
+    for ax in axes[: 1 + bool(len(flips))]:
         ax.set(xlabel="Rate (%), 95% interval over queries", xlim=(-1, None))
+    if len(queries):
+        first_position_by_query(axes[-1], queries)
     rate = rates.set_index("measure")["rate"]
     flipping = "" if np.isnan(rate["flip"]) else f", and flips {rate['flip']:.0%} of pairs with their order"
     return headline(
         figure, f"The recorded judge picks the first shown in {rate['first position']:.0%} of calls{flipping}"
     )
+
+
+def first_position_by_query(ax: Axes, queries: pd.DataFrame) -> None:
+    rates = np.sort(100 * queries["first_position"].to_numpy())
+    ax.axhline(50, color="0.3", linewidth=0.8)
+    ax.plot(np.linspace(0, 100, len(rates)), rates, "o", markersize=3.5, color="C0")
+    ax.set(xlabel="Queries, from the lowest rate to the highest (%)", ylabel="First shown wins (%)", ylim=(0, 100))

@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
+from ..sim.modes import with_mode_words
 from ..sim.report import budget_label, unit_of
+from ..sim.stats import ALPHA
 from ..support.tidy import levels, records, rows_where
 from .intervals import finished, line_with_band
 from .style import MARKERS, Settings, Tables, colour, headline, literal, new_figure
@@ -22,15 +24,17 @@ _MODE_COLOURS = ("#555555", colour("mohajer"))
 
 
 def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
+    tables = with_mode_words(tables)
     results = rows_where(tables["results"], algorithm="mohajer", oracle=settings["options"]["oracles"][0])
     at_size = rows_where(results, n=settings["n"], k=settings["k"])
     pair_cost = settings.get("pair_cost", 1)
     drawn = {
         "curves": _curves(tables["curves"], rows_where(at_size, noise=1, quality=1), settings, pair_cost),
         "grid": _grid(rows_where(results, noise=1, quality=1), pair_cost),
-        "conditions": _conditions(at_size),
         "phases": _phases(tables["phases"]),
     }
+    if len(at_size.drop_duplicates(["noise", "quality"])) > 1:  # real answers on real lists have one of each
+        drawn["conditions"] = _conditions(at_size)
     predictions = rows_where(tables["predictions"], algorithm="mohajer", held_out=True)
     return drawn | ({"laws": _laws(predictions)} if len(predictions) else {})
 
@@ -48,12 +52,9 @@ def _curves(curves: pd.DataFrame, home: pd.DataFrame, settings: Settings, pair_c
         ax.set(title=f"{mode}, {oracle}", xlabel=budget_label(curves))
         if mode == modes[0]:
             ax.set_ylabel("Gain over the first stage\n(NDCG points, 95% interval)")
-    ahead = [
-        f"{_from(row.budget, unit_of(home))} {row.mode.replace('sound', 'with the sound')}"
-        for row in records(home, threshold="ahead")
-    ]
+    ahead = [f"{_from(row, unit_of(home))} {row.mode}" for row in records(home, threshold="ahead")]
     return finished(
-        figure, f"Mohajer ({oracles[0]}) stays ahead of the first stage {', and '.join(ahead)}", outer=False
+        figure, f"Mohajer ({oracles[0]}) is shown to stay ahead of the first stage {', and '.join(ahead)}", outer=False
     )
 
 
@@ -73,13 +74,11 @@ def _grid(results: pd.DataFrame, pair_cost: int) -> Figure:
             xlabel="Candidates, n",
             ylabel=f"{unit_of(results).capitalize()} (95% interval)",
         )
-    shares = [_median(rows["budget"] / rows["n"]) for rows in _by_mode(results, "ahead")]
-    half = _by_mode(results, "half_gain")[-1]
+    shares = [_share_of_n(rows) for rows in _by_mode(results, "ahead")]
     return finished(
         figure,
-        f"Over the grid, Mohajer's median warm-up is {shares[0]:.2f} n {unit_of(results)} as published and "
-        f"{shares[1]:.2f} n with the sound defaults, where half of its gain takes "
-        f"{_median(half['budget'] / half['n']):.2f} n",
+        f"Over the grid, Mohajer's median warm-up is {shares[0]} as published and {shares[1]} with duelrank's "
+        f"defaults. With those, the budget for half of its gain is {_share_of_n(_by_mode(results, 'half_gain')[-1])}",
     )
 
 
@@ -104,7 +103,7 @@ def _conditions(results: pd.DataFrame) -> Figure:
     return finished(
         figure,
         f"Across noise and quality, Mohajer's warm-up is {spans[0]} as published, "
-        f"and {spans[1]} with the sound defaults",
+        f"and {spans[1]} with duelrank's defaults",
     )
 
 
@@ -131,7 +130,7 @@ def _phases(phases: pd.DataFrame) -> Figure:
     for ax, field in zip(axes, fields, strict=True):
         cells = records(phases, field=field)
         for cell in cells:
-            x, y, sure = budgets.index(cell.budget), noises.index(cell.noise), cell.p_holm < 0.05
+            x, y, sure = budgets.index(cell.budget), noises.index(cell.noise), cell.p_holm < ALPHA
             fill = {"facecolor": (colour(cell.winner), _OPACITY), "edgecolor": (1, 1, 1, 0.6)}
             ax.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, hatch=None if sure else "///", **fill))
             if cell.winner != "first-stage":
@@ -142,6 +141,7 @@ def _phases(phases: pd.DataFrame) -> Figure:
         )
         ax.set_yticks(range(len(noises)), [f"{noise:g}" for noise in noises])
         ax.set(xlim=(-0.5, len(budgets) - 0.5), ylim=(-0.5, len(noises) - 0.5), ylabel="Judge noise\n(1 = as given)")
+        ax.yaxis.set_visible(len(noises) > 1)
         ax.set_title(f"{field} ({cells[0].trials:,} trials)")
         ax.grid(False)
     axes[-1].set_xlabel(
@@ -152,9 +152,11 @@ def _phases(phases: pd.DataFrame) -> Figure:
         Patch(color=colour(name), alpha=_OPACITY, linewidth=0, label=literal(name)) for name in levels(phases, "winner")
     ]
     figure.legend(handles=patches, loc="outside lower center", ncols=min(len(patches), 5))
-    counts = [rows_where(phases, field=field)["winner"].value_counts() for field in fields]
-    leaders = (f"{c.index[0]} ({c.iloc[0]} of {c.sum()}, {field})" for field, c in zip(fields, counts, strict=True))
-    return headline(figure, f"Most cells won: {'; '.join(leaders)}")
+    sure = phases.loc[phases["p_holm"] < ALPHA]
+    counts = {field: rows_where(sure, field=field)["winner"].value_counts() for field in levels(sure, "field")}
+    leaders = [f"{c.index[0]} ({c.iloc[0]} of {len(noises) * len(budgets)}, {field})" for field, c in counts.items()]
+    finding = f"Significantly ahead most often: {'; '.join(leaders)}"
+    return headline(figure, finding if leaders else "No ranker is significantly ahead of the next at any budget")
 
 
 def _thresholds(ax: Axes, rows: pd.DataFrame, across: str, **style: Any) -> None:
@@ -179,17 +181,18 @@ def _by_mode(results: pd.DataFrame, threshold: str) -> list[pd.DataFrame]:
     return [rows_where(results, mode=mode, threshold=threshold) for mode in levels(results, "mode")]
 
 
-def _median(values: Any) -> float:
-    return float(np.quantile(values, 0.5, method="lower"))
+def _share_of_n(rows: pd.DataFrame) -> str:
+    median = np.quantile(rows["budget"] / rows["n"], 0.5, method="lower")
+    return f"{median:.2f} n {unit_of(rows)}" if np.isfinite(median) else "not reached"
 
 
-def _from(budget: float, unit: str) -> str:
-    return f"from {budget:,.0f} {unit}" if np.isfinite(budget) else "at no budget in range"
+def _from(row: Any, unit: str) -> str:
+    return f"from {row.budget:,.0f} {unit}" if np.isfinite(row.high) else "at no budget"
 
 
 def _span(budgets: np.ndarray, unit: str) -> str:
     found = budgets[np.isfinite(budgets)]
     if not len(found):
         return "never over"
-    never = f" (none in range in {len(budgets) - len(found)} of {len(budgets)})" * (len(found) < len(budgets))
+    never = f" (not reached in {len(budgets) - len(found)} of {len(budgets)})" * (len(found) < len(budgets))
     return f"{found.min():,.0f} to {found.max():,.0f} {unit}{never}"

@@ -25,7 +25,7 @@ def test_the_planted_m_is_found():
     assert best.shortfall == pytest.approx(1)
     losses = rows_where(result.tables["results"], budget=math.inf, **PAPER)
     assert losses["pool_loss"].tolist() == pytest.approx([1] * 4 + [0] * 4)
-    assert "not defensible at budgets of" in result.report
+    assert "**m = 3 falls more than 1 point short of the best m" in result.report
 
 
 def test_m_3_is_defensible_where_the_pool_holds_everything():
@@ -84,8 +84,8 @@ def test_no_m_is_crowned_for_returning_the_first_stage():
     (row,) = records(result.tables["best"], mode="as published", placement="spread", budget=30)
     assert (row.gain, row.verdict) == (0, "PAC does not help") and row.paper_gain < 0
     assert result.tables["best"]["m"].isna().all() and result.tables["tuned"]["m"].isna().all()
-    assert "PAC does not help at budgets of 30 and no limit" in result.report
-    assert "is defensible" not in result.report and "nan" not in result.report
+    assert "PAC does not help at any budget" in result.report
+    assert "is within" not in result.report and "nan" not in result.report
     assert len(result.figures()) == 4
 
 

@@ -149,12 +149,12 @@ def test_figures_are_drawn_alike_from_the_saved_tables(result, tmp_path):
         write_table(table, tmp_path / f"{name}.csv")
     again = draw(result.command, {path.stem: read_table(path) for path in tmp_path.iterdir()}, result.settings)
     titles = {name: figure.get_suptitle() for name, figure in result.figures().items()}
-    assert len(titles) == 6 and titles == {name: figure.get_suptitle() for name, figure in again.items()}
+    assert len(titles) == 7 and titles == {name: figure.get_suptitle() for name, figure in again.items()}
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"judge": "uniform"}, "varies the judge's bias"), ({"parts": 5}, "--judgements"), ({"n": 1}, "2 candidates")],
+    [({"judge": "uniform"}, "without position bias"), ({"parts": 5}, "--judgements"), ({"n": 1}, "2 candidates")],
 )
 def test_what_cannot_be_studied_is_refused(options, message):
     with pytest.raises(InputError, match=message):

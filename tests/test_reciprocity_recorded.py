@@ -24,7 +24,7 @@ def described(judgements, ranks=None):
     return tables["rates"].set_index("measure"), tables["effects"].set_index("test"), tables["flips"]
 
 
-def drawn(seed, bias=0.0, item_bias=0.0, trend=0.0, wander=0.0, verdicts=False, queries=30, n=9):
+def drawn(seed, bias=0.0, item_bias=0.0, trend=0.0, wander=0.0, query_bias=0.3, verdicts=False, queries=30, n=9):
     """Every pair in both orders, one query after another. Queries differ in bias, and margins saturate."""
     rng = np.random.default_rng(seed)
     pairs = np.array(list(itertools.combinations(range(n), 2)))
@@ -33,7 +33,7 @@ def drawn(seed, bias=0.0, item_bias=0.0, trend=0.0, wander=0.0, verdicts=False, 
     query, time = np.repeat(np.arange(queries), n * (n - 1)), np.arange(len(first))
     strength, lean = rng.normal(size=(2, queries, n))
     margin = strength[query, first] - strength[query, second] + item_bias * (lean[query, first] + lean[query, second])
-    margin += bias + 0.3 * rng.normal(size=queries)[query] + 0.3 * rng.normal(size=len(time))
+    margin += bias + query_bias * rng.normal(size=queries)[query] + 0.3 * rng.normal(size=len(time))
     margin += trend * time / len(time) + wander * np.sin(time / 4)
     frame = pd.DataFrame(dict(zip(COLUMNS, (query, first, second, np.tanh(margin / 2)), strict=True))).assign(time=time)
     frame = frame.assign(margin=np.sign(frame["margin"])) if verdicts else frame
@@ -71,6 +71,7 @@ def test_cycles_agree_with_listing_every_triple():
     [
         ({"bias": 0.5}, "order effect"),
         ({"item_bias": 0.6}, "item-dependent bias"),
+        ({"query_bias": 0.6}, "query-dependent bias"),
         ({"trend": 1.5}, "drift over the recording"),
         ({"wander": 1.0}, "drift between neighbours"),
     ],
@@ -84,7 +85,7 @@ def test_a_planted_effect_is_found(planted, test, verdicts):
 def test_a_constant_bias_passes_for_nothing_else_and_its_rates_are_covered(verdicts):
     runs, spread = 50, np.sqrt(2 + 2 * 0.3**2)
     found = [described(drawn(seed, bias=1, verdicts=verdicts, queries=20)) for seed in range(runs)]
-    alarms = sum(effects["p_value"] < 0.05 for _, effects, _ in found).drop(["order effect", "drift between repeats"])
+    alarms = sum(effects["p_value"] < 0.05 for _, effects, _ in found).drop(["order effect", "query-dependent bias"])
     first = [rates.loc["first position"] for rates, _, _ in found]
     alarms["first position"] = sum(not row["low"] <= stats.norm.cdf(1 / spread) <= row["high"] for row in first)
     assert alarms.max() <= stats.binom.ppf(0.999, runs, 0.05), alarms
@@ -142,12 +143,14 @@ def test_bad_judgements_are_refused():
 def test_the_command_takes_a_run_without_qrels(data, tmp_path, capsys):
     files = ["--judgements", data / "judgements/flan-t5-large.tsv", "--run", data / "trec-dl/dl19.run"]
     assert not run(["study", "reciprocity", "--set", "parts=5", *map(str, files), "--out", str(tmp_path)])
-    assert "Order effect: found" in capsys.readouterr().out
+    assert "**No: a random order hides" in capsys.readouterr().out
     assert read_table(tmp_path / "rates.csv")["rate"][:2].round(2).tolist() == [0.35, 0.66]
     assert read_table(tmp_path / "flips.csv")["count"].sum() == 20 * 66
     assert (tmp_path / "reciprocity-judgements.pdf").exists()
 
 
-def test_repeated_verdicts_of_a_served_model(data):
-    rates = duelrank.study("reciprocity", judgements=data / "judgements/gpt-4o.tsv", parts=5).tables["rates"]
-    assert rates.iloc[-1][["rate", "count"]].tolist() == pytest.approx([150 / 1046, 1046])
+def test_a_served_model_that_favours_no_position_overall_still_has_position_bias(data):
+    result = duelrank.study("reciprocity", judgements=data / "judgements/gpt-4o.tsv", parts=5)
+    assert result.tables["rates"].iloc[-1][["rate", "count"]].tolist() == pytest.approx([150 / 1046, 1046])
+    assert (result.tables["effects"]["p_holm"] < 0.001).tolist() == [False, True, True, True]
+    assert "**No: a random order hides" in result.report

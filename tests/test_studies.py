@@ -27,7 +27,7 @@ def test_figures_are_redrawn_from_the_tables_alone(tmp_path, capsys):
     subprocess.run([sys.executable, "-c", script, "figures", runs, "--out", new], check=True, capture_output=True)
     for suffix in ("png", "pdf"):
         counts = {folder.name: len(list(folder.glob(f"*.{suffix}"))) for folder in new.iterdir()}
-        assert counts == {"warmup": 5, "pac-m": 4, "advise": 1, "simulate": 1}
+        assert counts == {"warmup": 4, "pac-m": 4, "advise": 1, "simulate": 1}
     for path in ("advise/advice.png", "simulate/curves.png"):
         assert (runs / path).read_bytes() == (new / path).read_bytes()
 

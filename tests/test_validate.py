@@ -59,6 +59,7 @@ def test_it_replays_what_rerank_did_and_the_twin_beats_both_controls(recorded, t
     duel = result.tables["duels"].iloc[-1]
     paired = stats.ttest_rel(ndcg["bayes"], ndcg[MOHAJER]).confidence_interval()
     assert (duel["low"], duel["high"]) == pytest.approx(paired)
+    assert "The twin beats the wrong judge" in result.report.split("\n\n")[1] and result.report.count("\n| ---") == 1
     assert "does not replay pac" in result.report and (tmp_path / "validation.png").exists()
 
 

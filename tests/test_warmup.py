@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from duelrank.api.settings import resolve_judge, resolve_world
 from duelrank.experiments.framework import crossings
 from duelrank.experiments.framework.cases import make_case
 from duelrank.experiments.framework.conditions import first_stages, noisier
-from duelrank.experiments.studies.warmup.laws import fit_laws
+from duelrank.experiments.studies.warmup.laws import fit_laws, ruled_out
 from duelrank.experiments.studies.warmup.scan import find_thresholds, first_pass, horizon, scan
 from duelrank.support.tidy import records, rows_where
 
@@ -47,18 +48,18 @@ def test_the_planted_warm_up_is_the_knockout():
         "randomized": (36, 36, 36),
         "bidirectional": (71, 71, 71),  # the paper overruns an odd budget
     }
-    assert "from a budget of 36 [36, 36]" in result.report
+    assert "needs 36 [36, 36] calls before it stays 1 point ahead" in result.report
     assert "over the 4 queries" in result.report
 
 
 def test_a_useless_judge_has_no_threshold_and_loses_to_the_first_stage():
     result = duelrank.study("warmup", "bradley-terry:signal=0", "gaussian:quality=0.9", 20, 3, trials=400, **SMALL)
     assert np.isinf(rows_where(result.tables["results"], algorithm="mohajer")["budget"]).all()
-    assert "none in range" in result.report
+    assert "no warm-up is long enough" in result.report and "| not reached " in result.report
     last = records(result.tables["phases"], field="sound defaults", budget=200)[0]
     assert (last.winner, last.gain) == ("first-stage", 0)
     assert last.p_holm < 0.05
-    assert set(result.figures()) == {"curves", "grid", "conditions", "phases"}
+    assert set(result.figures()) == {"curves", "grid", "phases"}
 
 
 @pytest.mark.parametrize(("n", "k", "published"), [(60, 20, True), (60, 20, False), (40, 3, True)])
@@ -98,6 +99,32 @@ def test_on_a_collection_more_trials_do_not_shrink_the_interval():
     few, many = (rows_where(table, threshold="half_gain")[["budget", "low", "high"]].to_numpy()[0] for table in tables)
     assert few.tolist() == many.tolist()
     assert few[1] < few[2]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "oracle", "expected"),
+    [
+        (90, 100, "randomized", ["k x k"]),
+        (7, 12, "randomized", ["n - k", "n + k"]),
+        (0, 100, "randomized", []),
+        (150, 160, "randomized", ["k x k", "n - k"]),
+        (90, 100, "bidirectional", ["k x k", "n - k", "n + k"]),
+        (140, math.inf, "randomized", ["k x k"]),
+    ],
+)
+def test_a_law_is_ruled_out_only_by_the_whole_interval(low, high, oracle, expected):
+    assert ruled_out(SimpleNamespace(n=100, k=3, oracle=oracle, low=low, high=high)) == expected
+
+
+def test_the_peak_of_noise_is_no_lead_and_a_planted_one_is():
+    random, bump = np.random.default_rng(0), np.exp(-(np.linspace(-3, 3, 60) ** 2))
+
+    def lead(height, seed):
+        return crossings.largest(crossings.with_resamples(height * bump + random.normal(size=(43, 60)), None, seed))
+
+    noise, planted = (np.array([lead(height, seed) for seed in range(150)]) for height in (0, 1))
+    assert noise[:, 0].min() > 0.1 and covers(noise[:, 1] <= 0)
+    assert (planted[:, 1] > 0).all() and covers((planted[:, 1] <= 1) & (planted[:, 2] >= 1))
 
 
 def planted_grid(law):

@@ -51,11 +51,3 @@ def longest_list(case: Case) -> float:
     if not isinstance(case.judge, Answers):
         return longest
     return min(longest, *(case.judge.depth(case.world, it) for it in [None, *map(resolve_algorithm, case.algorithms)]))
-
-
-def fixed_axes(noises: Iterable[float], qualities: Iterable[float]) -> str:
-    """For a report: which of the two did not vary."""
-    fixed = [
-        name for name, levels in (("Judge noise", noises), ("First-stage quality", qualities)) if set(levels) == {1}
-    ]
-    return "".join(f" {name} was not varied." for name in fixed)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...sim.stats import ALPHA, Estimate, estimate, holm, percentile_interval, resampled_means
+from ...sim.stats import ALPHA, LEVEL, Estimate, estimate, holm, percentile_interval, resampled_means
 
 _RESAMPLES = 200
 _ROUNDING = 1e-9
@@ -39,6 +39,12 @@ def lead_span(budgets: np.ndarray, leads: np.ndarray, margin: float) -> tuple[np
     begins, ends = _after_last(behind & ~past_peak), np.where(lost.any(axis=1), lost.argmax(axis=1), -1)
     real, padded = leads.max(axis=1) >= margin - _ROUNDING, np.append(budgets, np.inf)
     return np.where(real, padded[begins], np.inf), np.where(real, padded[ends], np.inf)
+
+
+def largest(curves: np.ndarray) -> tuple[float, float, float]:
+    """The mean curve's highest value. Its interval is a band around the whole curve, since noise alone has peaks."""
+    top, reach = float(curves[0].max()), float(np.quantile(np.abs(curves[1:] - curves[0]).max(axis=1), LEVEL))
+    return top, top - reach, top + reach
 
 
 def _after_last(flags: np.ndarray) -> np.ndarray:

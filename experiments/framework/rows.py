@@ -5,10 +5,9 @@ from typing import Any
 import pandas as pd
 
 from ...algorithms.registry import PAPER_ALGORITHMS
-from ...sim.stats import ALPHA, Estimate, holm
+from ...sim.stats import Estimate, holm
 from ...support.errors import InputError
 from .study import Case
-from .wording import points_of
 
 _DEAR = 20
 
@@ -28,11 +27,6 @@ def tested(name: str, found: Estimate) -> dict[str, Any]:
 def with_holm(table: pd.DataFrame) -> pd.DataFrame:
     """With `p_holm`, which corrects `p_value` for all of the table's rows."""
     return table.assign(p_holm=holm(table["p_value"]))
-
-
-def starred(row: Any, name: str) -> str:
-    """In points, with a star if the row's test holds after Holm's correction."""
-    return points_of(row, name) + " *" * (row.p_holm < ALPHA)
 
 
 def check_sizes(case: Case) -> None:

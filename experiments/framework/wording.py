@@ -1,25 +1,42 @@
 """Numbers and tables as the reports print them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from itertools import groupby
 from typing import Any
 
+from ...outputs.markdown import escaped
+from ...outputs.markdown import table as table
+from ...sim.answers import Recording, Scores
 from ...sim.report import COSTS
-from .study import Case
+from .study import Case, Tables
 
-NONE_IN_RANGE = "none in range"
+ORACLE_WORDS = {
+    "randomized": "each pair is shown once, in random order",
+    "bidirectional": "each pair is shown in both orders",
+    "one-way": "each pair is shown once, in the order asked",
+}
+_KINDS = {
+    Recording: " It is a recording, so no answer is simulated.",
+    Scores: " The scores are a real model's, but its position bias and its noise on pairs are simulated.",
+}
 
 
-def points(mean: float, low: float | None = None, high: float | None = None, sign: bool = True) -> str:
+def points(mean: float, low: float | None = None, high: float | None = None, sign: bool = True, digits: int = 2) -> str:
     """NDCG from 0 to 1, or a difference of it, in points: `+1.23 [+1.01, +1.45]`."""
-    spec = "+.2f" if sign else ".2f"
+    spec = f"{'+' * sign}z.{digits}f"
     interval = "" if low is None or high is None else f" [{100 * low:{spec}}, {100 * high:{spec}}]"
     return f"{100 * mean:{spec}}{interval}"
 
 
-def points_of(row: Any, name: str, sign: bool = True) -> str:
+def points_of(row: Any, name: str, sign: bool = True, digits: int = 2) -> str:
     """`points` of a row's columns NAME, NAME_low and NAME_high."""
-    return points(getattr(row, name), getattr(row, f"{name}_low"), getattr(row, f"{name}_high"), sign)
+    return points(getattr(row, name), getattr(row, f"{name}_low"), getattr(row, f"{name}_high"), sign, digits)
+
+
+def percent(share: float, low: float = math.nan, high: float = math.nan) -> str:
+    interval = "" if math.isnan(low) else f" [{100 * low:z.1f}, {100 * high:z.1f}]"
+    return "no data" if math.isnan(share) else f"{100 * share:z.1f}%{interval}"
 
 
 def in_points(size: float) -> str:
@@ -31,11 +48,29 @@ def costs(row: Any) -> list[str]:
     return [f"{getattr(row, cost):,.0f}" for cost in COSTS]
 
 
-def amount(budget: float, low: float | None = None, high: float | None = None) -> str:
-    """A budget with its interval. An infinite one was not found."""
-    ends = ["none" if math.isinf(end) else f"{end:,.0f}" for end in (low, high) if end is not None]
-    interval = f" [{', '.join(ends)}]" if ends and ends != ["none", "none"] else ""
-    return (NONE_IN_RANGE if math.isinf(budget) else f"{budget:,.0f}") + interval
+def amount(budget: float, low: float, high: float) -> str:
+    """A budget that was searched for, with its interval. An infinite one was not found."""
+    if math.isinf(budget):
+        return "not reached" + f" (at the earliest, {low:,.0f})" * math.isfinite(low)
+    if math.isinf(high):
+        return f"{budget:,.0f} (at the earliest, {low:,.0f}; perhaps never)"
+    return f"{budget:,.0f} [{low:,.0f}, {high:,.0f}]"
+
+
+def limit(budget: float) -> str:
+    """A budget that was set."""
+    return f"{budget:,.0f}" if math.isfinite(budget) else "no limit"
+
+
+def spans(chosen: Iterable[float], budgets: Iterable[float]) -> str:
+    """Some of the budgets, with neighbours joined: `100 to 300 and 500`."""
+    runs = (list(run) for inside, run in groupby(sorted(set(budgets)), set(chosen).__contains__) if inside)
+    return listing(
+        f"{limit(run[0])} or more"
+        if run[1:] and math.isinf(run[-1])
+        else " to ".join(map(limit, sorted({run[0], run[-1]})))
+        for run in runs
+    )
 
 
 def listing(items: Iterable[object]) -> str:
@@ -43,22 +78,26 @@ def listing(items: Iterable[object]) -> str:
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """A Markdown table whose columns also line up in a terminal."""
-    lines = [[str(cell).replace("|", r"\|") for cell in row] for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-
-
-def preamble(title: str, case: Case) -> str:
-    """The heading of a report, and what it was run on."""
+def what_was_run(case: Case) -> str:
     settings = case.settings
     over = f"the {settings['queries']:,} queries" if settings["queries"] else "trials"
     left_out = "".join(f" {text}" for world in case.worlds if (text := getattr(world, "left_out", "")))
     pair = f", of which a call on a pair takes about {case.pair_cost:,}" * (case.unit == "tokens")
     return (
-        f"# {title}\n\nJudge: {settings['judge']}. World: {settings['world']}. n = {case.n:,}, k = {case.k:,}, "
-        f"{case.trials:,} trials, seed {case.seed}. Brackets hold 95% intervals over {over}.{left_out} "
-        f"Budgets are in {case.unit}{pair}."
+        f"Judge: {escaped(settings['judge'])}.{_KINDS.get(type(case.judge), '')} World: {escaped(settings['world'])}. "
+        f"n = {case.n:,}, k = {case.k:,}, {case.trials:,} trials, seed {case.seed}. A point is 0.01 of NDCG@{case.k}. "
+        f"Brackets hold 95% intervals over {over}.{left_out} Budgets are in {case.unit}{pair}."
     )
+
+
+def preamble(title: str, case: Case) -> str:
+    return f"# {title}\n\n{what_was_run(case)}"
+
+
+def study_report(
+    question: str, finding: str, main_table: str, note: str, details: Iterable[str], setup: str, tables: Tables
+) -> str:
+    """The shape of every study's report. `note` says how to read its one table, and `details` are further findings."""
+    saved = f"Everything measured is in the tables {listing(f'`{name}`' for name in tables)}, which `--out` saves."
+    parts = [f"# {question}", finding, main_table, note, "\n".join(f"- {line}" for line in details), f"{setup} {saved}"]
+    return "\n\n".join(part.strip() for part in parts if part)

@@ -19,7 +19,7 @@ from ...framework.conditions import NOISES, QUALITIES, first_stages, longest_lis
 from ...framework.crossings import may_be_best, shortfall
 from ...framework.rows import fewer, interval, with_ends
 from ...framework.study import Case, Several, Study, Tables
-from .report import NO_HELP, PAPER_M, UNPROVEN, report
+from .report import DEFENSIBLE, NO_HELP, NOT_DEFENSIBLE, PAPER_M, UNDECIDED, UNPROVEN, report
 
 _EVERY_M_UP_TO = 20
 _BUDGET_STEPS = (1, 2, 3, 4, 6, 8, 10, 16)  # in what one more m costs; the paper's k = 10 gives 50 to 800
@@ -112,7 +112,7 @@ def _best_m(curves: Sequence[Curve], ms: list[int], tolerance: float) -> list[di
             plausible = np.array(ms)[may_be_best(gains[:, :, at], curves[0].weights)]
             best_m = with_ends("m", ms[best], plausible.min(), plausible.max())
             low, high = behind["shortfall_low"], behind["shortfall_high"]
-            verdict = "defensible" if high < tolerance else "not defensible" if low > tolerance else "undecided"
+            verdict = DEFENSIBLE if high < tolerance else NOT_DEFENSIBLE if low > tolerance else UNDECIDED
         rows.append({"budget": budget} | best_m | behind | {"verdict": verdict})
     return rows
 

@@ -1,210 +1,200 @@
 """The findings of the paper study, in words."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ....algorithms.registry import PAPER_ORACLES
-from ....sim.report import COSTS, MODES
+from ....outputs.markdown import escaped
+from ....sim.modes import MODE_WORDS
+from ....sim.report import MODES
 from ....sim.stats import ALPHA
 from ....support.tidy import levels, records, rows_where
 from ...framework import published
-from ...framework.rows import starred
 from ...framework.study import Case, Tables
-from ...framework.wording import amount, costs, listing, points, points_of, preamble, table
+from ...framework.wording import (
+    ORACLE_WORDS,
+    limit,
+    listing,
+    points,
+    points_of,
+    spans,
+    study_report,
+    table,
+    what_was_run,
+)
 from .savings import PEAK_WITHIN
 from .scores import main_worlds, matches_table_1, published_name
 from .tables import WANTED_POWER, published_model
 
 _POOR_FIT = 0.03
-_ARMS = [(mode, oracle) for mode in MODES for oracle in PAPER_ORACLES]
+_CLAIMED_LEADS = ("200 to 450 calls", "from 500 calls")  # of the active rankers and of the sorts, under bidirectional
+_SORTS = {"quick": "Quicksort", "bubble": "Bubble sort"}
 
 
 def report(tables: Tables, case: Case) -> str:
-    parts = (_table_1, _completion, _savings, _k_sweep, _significance, _latency)
-    return "\n\n".join(
-        [preamble("The paper, in simulation", case), *(text for part in parts for text in part(tables, case))]
+    dear, _, _, fair = records(tables["savings"], sort="quick")
+    header = [
+        "Measure",
+        f"The paper (n = {published.N}, k = {published.K})",
+        *(f"Here, {it}" for it in MODE_WORDS.values()),
+    ]
+    main = main_worlds(case)
+    return study_report(
+        "Do the paper's other results hold?",
+        f"**Quicksort spends {_times(dear)} times as many {case.unit} as Mohajer's ranker when they are run as in "
+        f"the paper, which says {dear.claimed:g}, and {_times(fair)} times on equal terms.** There both use one "
+        "oracle, the sort stops at k, and Mohajer's NDCG differs from the sort's by "
+        f"{points_of(fair, 'mohajer_lead')} points. "
+        f"{_table_1(tables['results'], case)}",
+        table(header, [*_savings(tables, case), *_leads(tables["significance"]), _batches(tables["latency"], case)]),
+        "The paper is Figueiredo Paschmann et al., arXiv:2605.14236. "
+        + " ".join(f"Under `{oracle}`, {ORACLE_WORDS[oracle]}." for oracle in PAPER_ORACLES)
+        + " Savings are against Mohajer under `randomized`, run to the end. Its peak is the budget from which NDCG "
+        f"stays within {100 * PEAK_WITHIN:g} points of its final value. Leads are significant after Holm's correction."
+        + f" Results are the mean of {listing(map(escaped, main))}."
+        * (len(main) > 1),
+        [
+            *_completion(tables["completion"], case),
+            *_own_rankers(tables["results"], case),
+            *_k_sweep(tables["k_sweep"], case),
+            _power(tables["significance"]),
+            *_latency(tables, case),
+        ],
+        what_was_run(case),
+        tables,
     )
 
 
-def _budget(budget: float) -> str:
-    return f"{budget:,.0f}" if math.isfinite(budget) else "no budget"
+def _times(row: Any) -> str:
+    return f"{row.saving:.2f} [{row.saving_low:.2f}, {row.saving_high:.2f}]"
+
+
+def _share(row: Any) -> str:
+    ends = (row.saving, row.saving_low, row.saving_high)
+    return "{:.0%} [{:.0%}, {:.0%}]".format(*ends) if np.isfinite(ends).all() else "undefined"
 
 
 def _fit(rows: pd.DataFrame) -> str:
     residuals = rows["residual"].dropna().to_numpy()
-    return (
-        f"an RMS residual of {100 * np.sqrt(np.mean(residuals**2)):.2f} points and a mean of {points(residuals.mean())}"
-    )
+    rms = points(np.sqrt(np.mean(residuals**2)), sign=False)
+    return f"{rms} points (root mean square), and by {points(residuals.mean())} on average"
 
 
-def _beside(row: Any) -> str:
-    return points(row.ndcg, sign=False) + ("" if math.isnan(row.residual) else f" ({100 * row.residual:+.1f})")
-
-
-def _table_1(tables: Tables, case: Case) -> list[str]:
-    rows, main = rows_where(tables["results"], as_published=True).query("budget < inf"), main_worlds(case)
-    if matches_table_1(case):
-        worst = max(records(rows), key=lambda row: abs(row.residual))
-        finding = (
-            f"Against the {len(rows)} published cells, the simulation has {_fit(rows)}. The largest is "
-            f"{points(worst.residual)}, for {worst.algorithm}, {worst.oracle}, at {_budget(worst.budget)} calls. Each "
-            "cell is NDCG as published, with its residual: simulated less published."
+def _table_1(results: pd.DataFrame, case: Case) -> str:
+    if case.unit != "calls":
+        return "The paper's Table 1 is by budgets of calls, so it is not compared with this run, which counts tokens."
+    if not matches_table_1(case):
+        return (
+            f"The paper's Table 1 is for n = {published.N} and k = {published.K}, so it is not compared with this run."
         )
-        if sorted(str(published_name(world)) for world in main) != list(published.TABLE_1_COLLECTIONS):
-            finding += " Table 1 is the mean of DL19 and DL20, and this run is not, which adds to the residuals."
-        if case.settings["judge"] == "like-flan-t5-xl":
-            finding += " This judge was fitted to Table 1, so the agreement is a fit and not a prediction."
-    elif case.unit != "calls":
-        finding = "The paper's Table 1 is by budgets of calls, so none of its figures is set beside these, in tokens."
-    else:
-        finding = f"The published figures are for n = {published.N} and k = {published.K}, so none is set beside these."
-    if len(main) > 1:
-        finding += f" Here and below, results are the mean of {listing(main)}, which share the trials."
-    lines = ([*key, *map(_beside, records(own))] for key, own in rows.groupby(["oracle", "algorithm"], sort=False))  # pyright: ignore
-    return ["## Table 1", finding, table(["Oracle", "Ranker", *map(_budget, levels(rows, "budget"))], lines)]
+    rows = rows_where(results, as_published=True).query("budget < inf")
+    finding = f"This run differs from the {len(rows)} NDCG figures of the paper's Table 1 by {_fit(rows)}."
+    if sorted(str(published_name(world)) for world in main_worlds(case)) != list(published.TABLE_1_COLLECTIONS):
+        finding += " Table 1 is the mean of DL19 and DL20, and this run is not, which adds to the difference."
+    if case.settings["judge"] == "like-flan-t5-xl":
+        finding += " This judge was fitted to Table 1, so the agreement is a fit and not a prediction."
+    return finding
 
 
-def _completion(tables: Tables, case: Case) -> list[str]:
-    found, findings = tables["completion"], []
-    rows, names = rows_where(found, as_published=True), levels(found, "collection")
-    for name in names:
-        own = rows_where(rows, collection=name)
-        best, residuals = max(records(own), key=lambda row: row.ndcg), own["residual"].dropna().to_numpy()
-        fit = f" Against the published {published_model(case)}: {_fit(own)}." if residuals.size else ""
-        if residuals.size and np.abs(residuals).mean() > _POOR_FIT:
-            fit += " This judge does not describe that model here: calibrate one on this collection."
-        findings.append(
-            f"- {name}: the highest is {best.algorithm}, {best.oracle}, at {points_of(best, 'ndcg', sign=False)}; the "
-            f"first stage scores {points(best.first_stage, sign=False)}.{fit}"
+def _savings(tables: Tables, case: Case) -> Iterator[list[str]]:
+    for sort, name in _SORTS.items():
+        for oracle in PAPER_ORACLES:
+            rows = records(tables["savings"], sort=sort, sort_oracle=oracle)
+            claimed = "" if math.isnan(rows[0].claimed) else f"{rows[0].claimed:.1f}"
+            yield [f"{name}'s {case.unit} under `{oracle}`, over Mohajer's", claimed, *map(_times, rows)]
+    coarse, fine, _, defaults = records(tables["peak"])
+    saved = f"{case.unit.capitalize()} that `randomized` saves Mohajer, to its peak"
+    yield [saved, f"{coarse.claimed:.0%}", _share(fine), _share(defaults)]
+
+
+def _leads(tests: pd.DataFrame) -> Iterator[list[str]]:
+    signed = tests.assign(sign=np.sign(tests["difference"]) * (tests["p_holm"] < ALPHA))
+    sides = [("An active ranker beats every sort", "algorithm", 1), ("A sort beats every active ranker", "rival", -1)]
+    for oracle in PAPER_ORACLES:
+        for (words, side, sign), claimed in zip(sides, _CLAIMED_LEADS, strict=True):
+            cells = []
+            for mode in MODES:
+                rows: Any = rows_where(signed, as_published=mode, oracle=oracle, rival_oracle=oracle)
+                leads = (rows["sign"] == sign).groupby([rows["budget"], rows[side]]).all().groupby("budget").any()
+                cells.append(spans(leads.index[leads], leads.index) if leads.any() else "at no budget tried")
+            yield [f"{words}, `{oracle}`", claimed * (oracle == "bidirectional"), *cells]
+
+
+def _batches(latency: pd.DataFrame, case: Case) -> list[str]:
+    rows = records(latency, algorithm="mohajer", oracle="randomized", budget=latency["budget"].max())
+    size = case.options["batch_size"]
+    cells = (f"{row.batches:,.0f}, for {row.calls:,.0f} calls" for row in rows)
+    return [f"Batches of up to {size:,} that Mohajer sends in turn", f"its calls / {size:,}", *cells]
+
+
+def _completion(completion: pd.DataFrame, case: Case) -> Iterator[str]:
+    for name in levels(completion, "collection"):
+        own = rows_where(completion, as_published=True, collection=name)
+        ndcg, residuals = own["ndcg"].to_numpy(), own["residual"].dropna().to_numpy()
+        where = "the synthetic world" if name == "synthetic" else escaped(name)
+        line = (
+            f"Run to the end as published on {where}, the paper's "
+            f"rankers score from {points(ndcg.min(), sign=False)} to {points(ndcg.max(), sign=False)}, and the first "
+            f"stage {points(own['first_stage'].iloc[0], sign=False)}."
+        )
+        if residuals.size:
+            line += f" They differ from the paper's figures for {published_model(case)} by {_fit(own)}."
+            if np.abs(residuals).mean() > _POOR_FIT:
+                line += " This judge does not describe that model here: calibrate one on this collection."
+        yield line
+
+
+def _own_rankers(results: pd.DataFrame, case: Case) -> Iterator[str]:
+    for spec in case.algorithms:
+        each = (
+            f"{points_of(row, 'ndcg', sign=False)} for {getattr(row, case.unit):,.0f} {case.unit} under `{row.oracle}`"
+            for row in records(results, algorithm=spec, as_published=False, budget=math.inf)
+        )
+        yield f"Run to the end, `{spec}` scores {'; '.join(each)}."
+
+
+def _k_sweep(sweep: pd.DataFrame, case: Case) -> Iterator[str]:
+    budget = min(sweep["budget"])
+    for mode, name in MODES.items():
+        rows = records(sweep, algorithm="mohajer", budget=budget, as_published=mode, oracle="randomized")
+        sides = {
+            words: [row.k for row in rows if row.p_holm < ALPHA and row.over_heap * sign > 0]
+            for words, sign in (("ahead of", 1), ("behind", -1))
+        }
+        said = [f"significantly {words} heapsort at k = {listing(ks)}" for words, ks in sides.items() if ks]
+        yield (
+            f"{MODE_WORDS[name].capitalize()}, at {limit(budget)} {case.unit} under `randomized`, Mohajer is "
+            f"{', and '.join(said) or 'not shown to differ from heapsort at any k tried'}."
         )
 
-    def line(own: pd.DataFrame) -> list[str]:
-        first = records(own)[0]
-        claimed = "" if math.isnan(first.published_calls) else f" (published: {first.published_calls:.0f})"
-        calls, *others = costs(own[list(COSTS)].mean())
-        return [first.oracle, first.algorithm, *map(_beside, records(own)), calls + claimed, *others]
 
-    lines = (line(own) for _, own in rows.groupby(["oracle", "algorithm"], sort=False))
-    return [
-        "## Run to completion, as published",
-        "\n".join(findings),
-        table(["Oracle", "Ranker", *names, "Calls", "Tokens", "Rounds"], lines),
-    ]
-
-
-def _savings(tables: Tables, case: Case) -> list[str]:
-    savings, peak, unit = tables["savings"], tables["peak"], case.unit
-    in_tokens = ", in tokens," * (unit == "tokens")
-
-    def times(row: Any) -> str:
-        return f"{row.saving:.2f} [{row.saving_low:.2f}, {row.saving_high:.2f}]"
-
-    def share(row: Any) -> str:
-        ends = (row.saving, row.saving_low, row.saving_high)
-        return "{:.0%} [{:.0%}, {:.0%}]".format(*ends) if np.isfinite(ends).all() else "undefined"
-
-    findings = []
-    for sort in ("quick", "bubble"):
-        dear, same, _, fair = records(savings, sort=sort)
-        findings.append(
-            f"- Against `{sort}` the paper claims {dear.claimed:.1f} times fewer calls. As published{in_tokens} it is "
-            f"{times(dear)} with the sort under `bidirectional`, and {times(same)} with the same oracle. With that and "
-            f"the sound defaults, where sorts stop at k, it is {times(fair)}."
+def _power(tests: pd.DataFrame) -> str:
+    real = tests.loc[tests["p_holm"] < ALPHA]
+    finding = f"Of {len(tests)} paired comparisons of rankers and oracles, {len(real)} hold after Holm's correction."
+    if len(real):
+        finding += (
+            f" An experiment with one run on each of {tests['queries'].iloc[0]:,} queries would have "
+            f"{WANTED_POWER:.0%} power for {(real['power'] >= WANTED_POWER).sum()} of those, even with no correction."
         )
-    claim, fine = records(peak, as_published=True)
-    findings.append(
-        f"- It claims that `randomized` takes Mohajer to its peak in {claim.claimed:.0%} fewer calls. In steps of "
-        f"{claim.step:,} {unit} it is {share(claim)}; in steps of {fine.step:,}, {share(fine)}: "
-        f"{amount(fine.randomized)} against {amount(fine.bidirectional)}. The peak under `randomized` differs by "
-        f"{points_of(fine, 'randomized_lead')} points. A peak is the budget from which NDCG stays within "
-        f"{100 * PEAK_WITHIN:g} points of its final value."
-    )
-    header = ["Sort", "Mode", "Its oracle", f"Its {unit}", "Mohajer's", "Times fewer", "Mohajer's lead (points)"]
-    lines = (
-        [
-            row.sort,
-            MODES[row.as_published],
-            row.sort_oracle,
-            *(amount(getattr(row, f"{side}_{unit}")) for side in ("sort", "mohajer")),
-            times(row),
-            points_of(row, "mohajer_lead"),
-        ]
-        for row in records(savings)
-    )
-    return ["## The savings of Mohajer under `randomized`", "\n".join(findings), table(header, lines)]
-
-
-def _k_sweep(tables: Tables, case: Case) -> list[str]:
-    found = tables["k_sweep"]
-    budget = min(found["budget"])
-    rows, ks = rows_where(found, algorithm="mohajer", budget=budget), levels(found, "k")
-    findings = []
-    for mode, oracle in _ARMS:
-        sure = [row for row in records(rows, as_published=mode, oracle=oracle) if row.p_holm < ALPHA]
-        ahead, behind = (listing(row.k for row in sure if row.over_heap * sign > 0) for sign in (1, -1))
-        findings.append(f"- {MODES[mode].capitalize()}, {oracle}: ahead at k = {ahead}; behind at k = {behind}.")
-    lines = ([k, *(starred(row, "over_heap") for row in records(rows, k=k))] for k in ks)
-    return [
-        "## The sweep over k",
-        f"`mohajer` less `heap` in NDCG@k, at {_budget(budget)} {case.unit}. A star holds after Holm's correction.",
-        "\n".join(findings).replace("k = none", "no k"),
-        table(["k", *(f"{MODES[mode]}, {oracle}" for mode, oracle in _ARMS)], lines),
-    ]
-
-
-def _significance(tables: Tables, case: Case) -> list[str]:
-    found = tables["significance"]
-    sure, lines = found.assign(sign=np.sign(found["difference"]) * (found["p_holm"] < ALPHA)), []
-    for mode, oracle in _ARMS:
-        rows: Any = rows_where(sure, as_published=mode, oracle=oracle, rival_oracle=oracle)
-        # A side leads where one of its rankers beats every ranker of the other.
-        active = rows.groupby(["budget", "algorithm"])["sign"].min().groupby("budget").max()
-        sorts = rows.groupby(["budget", "rival"])["sign"].max().groupby("budget").min()
-        leads = (active.index[active > 0], sorts.index[sorts < 0])
-        lines.append([MODES[mode], oracle, *(", ".join(map(_budget, budgets)) or "never" for budgets in leads)])
-    real = sure.query("sign != 0")
-    finding = (
-        f"Of {len(found)} paired comparisons, {len(real)} hold after Holm's correction. An experiment with one run on "
-        f"each of {found['queries'].iloc[0]:,} queries would have {WANTED_POWER:.0%} power for "
-        f"{(real['power'] >= WANTED_POWER).sum()} of those, even with no correction."
-    )
     if len(known := real.dropna(subset="published")):
-        agree = (np.sign(known["published"]) == known["sign"]).sum()
+        agree = (np.sign(known["published"]) == np.sign(known["difference"])).sum()
         finding += f" Of the {len(known)} that Table 1 also gives, {agree} have its sign."
-    header = ["Mode", "Oracle", "An active ranker beats every sort at", "A sort beats every active ranker at"]
-    return ["## Paired tests", finding, table(header, lines)]
+    return finding
 
 
-def _latency(tables: Tables, case: Case) -> list[str]:
-    found, size, seconds = tables["latency"], case.options["batch_size"], case.options["seconds_per_call"]
-    ends = rows_where(found, as_published=True, oracle="randomized", budget=found["budget"].max())
-    times = ends.filter(["algorithm", "calls_over_batch_size", "rounds", "batches", "seconds", "seconds_unbatched"])
-    lines = ([algorithm, *(f"{value:,.1f}" for value in values)] for algorithm, *values in records(times))
-    leaders = (
-        [
-            f"{row.limit_seconds:.3g}",
-            row.algorithm,
-            row.oracle,
-            row.budget,
-            points(row.ndcg, sign=False),
-            row.runner_up,
-            starred(row, "lead"),
-        ]
+def _latency(tables: Tables, case: Case) -> Iterator[str]:
+    best = [
+        f"within {row.limit_seconds:.3g} s, `{row.algorithm}` with {row.budget:,} calls"
+        + (
+            f", ahead of `{row.runner_up}` by {points_of(row, 'lead')}"
+            if row.p_holm < ALPHA
+            else f" or `{row.runner_up}`"
+        )
         for row in records(tables["latency_leaders"])
-    )
-    own = records(ends, algorithm="mohajer")[0]
-    return [
-        "## Quality against latency",
-        "Batches are made of calls, so this part's budgets are in calls. "
-        * (case.unit != "calls")
-        + f"A batch holds up to {size:,} calls of one round, and takes {seconds:g} s. The paper divides calls by the "
-        f"batch size, which gives `mohajer` {own.calls_over_batch_size:.0f} steps. Its questions wait on earlier "
-        f"answers, and it takes {own.batches:.0f}. As published, under `randomized`, with up to "
-        f"{_budget(own.budget)} calls:",
-        table(["Ranker", "Calls / batch size", "Rounds", "Batches", "Seconds", "Seconds, unbatched"], lines),
-        "The best within a limit on mean latency, with the sound defaults:",
-        table(["Seconds", "Ranker", "Oracle", "Budget", "NDCG", "Runner-up", "Lead (points)"], leaders),
     ]
+    if best:
+        yield f"If a batch takes {case.options['seconds_per_call']:g} s, the best ranker is: {'; '.join(best)}."

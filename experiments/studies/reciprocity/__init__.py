@@ -10,18 +10,20 @@ import pandas as pd
 
 from ....corpora.trec import read_run
 from ....oracles.llm.replay import load_judgements
+from ....sim.answers import Answers, Recording
 from ....sim.collection import Collection
 from ....support.errors import InputError
 from ....support.specs import Option
 from ...framework.rows import check_sizes
 from ...framework.study import Case, Several, Study, Tables
+from .dense import as_judgements
 from .dependence import dependence_tables
 from .equivalence import equivalence_table
 from .judges import INDEPENDENT, YOURS, own_judge, served, subjects, unit
 from .recorded import describe_judgements
 from .report import report
 from .shrinkage import preferences, shrinkage, shrinkage_tables
-from .top_k import oracle_map, top_k_table
+from .top_k import oracle_map, oracles_table, rankers_and_oracles, top_k_tables
 
 _ENDS = ("low", "high")
 _MAIN = {  # table: its part, what names a row, and its main column
@@ -46,16 +48,20 @@ class _Files(Option):
 def measure(case: Case) -> Tables:
     parts, tables = case.options["parts"], {}
     recorded = _recorded(case)  # first, so that a bad file is refused before any trial
+    is_synthetic = not isinstance(case.judge, Answers)
     if parts != (5,):
         check_sizes(case)
+    if not (is_synthetic or recorded or {1, 2, 3} & {*parts}):
+        raise InputError("part 4 gives a synthetic judge a cache and drift, which real answers cannot be given")
     if 1 in parts:
         tables["equivalence"] = equivalence_table(case, subjects(case))
     if 2 in parts:
         tables["shrinkage"], tables["preferences"] = shrinkage_tables(case, subjects(case))
-        tables["shrinkage_by_bias"] = _by_bias(case)
+        tables |= {"shrinkage_by_bias": _by_bias(case)} if is_synthetic else {}
     if 3 in parts:
-        tables |= {"top_k": top_k_table(case), "oracle_map": oracle_map(case)}
-    if 4 in parts:
+        tables |= top_k_tables(case, rankers_and_oracles(case)) | {"oracles": oracles_table(case)}
+        tables |= {"oracle_map": oracle_map(case)} if is_synthetic else {}
+    if 4 in parts and is_synthetic:
         tables |= dependence_tables(case)
     tables |= recorded
     return {"results": _summary(tables), **tables}
@@ -88,14 +94,19 @@ def _by_bias(case: Case) -> pd.DataFrame:
 
 def _recorded(case: Case) -> Tables:
     parts, files = case.options["parts"], case.options["ranks"]
-    if case.judgements is None:
-        if parts == (5,) or files:
-            raise InputError("part 5 and its ranks describe a real judge's answers: give --judgements")
+    if case.judgements is not None:
+        if 5 not in parts:
+            raise InputError("only part 5 reads the judgements: add 5 to parts")
+        judgements = load_judgements(case.judgements)
+    elif isinstance(case.judge, Recording) and 5 in parts:
+        check_sizes(case)
+        judgements = as_judgements(case)
+    elif parts == (5,) or files:
+        raise InputError("part 5 and its ranks describe a real judge's answers: give --judgements")
+    else:
         return {}
-    if 5 not in parts:
-        raise InputError("only part 5 reads the judgements: add 5 to parts")
     runs = [read_run(path) for path in files] or [world.run for world in case.worlds if isinstance(world, Collection)]
-    return describe_judgements(load_judgements(case.judgements), pd.concat(runs) if runs else None)
+    return describe_judgements(judgements, pd.concat(runs) if runs else None)
 
 
 STUDY = Study(

@@ -11,6 +11,7 @@ from .shrinkage import shrinkage_tables
 from .top_k import equal_budgets
 
 ALGORITHM, REPEATED = "mohajer", "mohajer:repeats=5"
+BIAS_EFFECT, FROM_REPEATS = "bias's effect under randomized", "gain from five repeats"
 
 
 def dependence_tables(case: Case) -> Tables:
@@ -32,10 +33,10 @@ def _top_k(case: Case) -> pd.DataFrame:
         coin, plain, both, repeated = (curve.by_group() for curve in curves)
         weights = curves[0].weights
         differences[name] = {
-            "bias's effect under randomized": (coin - plain)[:, -1],
+            BIAS_EFFECT: (coin - plain)[:, -1],
             f"randomized less bidirectional, {budgets[0]:,} {case.unit}": (coin - both)[:, 0],
             "randomized less bidirectional, no budget": (coin - both)[:, -1],
-            "gain from five repeats": (repeated - coin)[:, -1],
+            FROM_REPEATS: (repeated - coin)[:, -1],
         }
     rows = [
         {"judge": name, "measure": measure}

@@ -1,4 +1,4 @@
-"""Statistics of a real judge's answers, with errors clustered by query: item-dependent bias, and drift.
+"""Statistics of a real judge's answers, with errors clustered by query: bias by query and by item, and drift.
 
 They read `pairs`, a row for each pair asked in both orders: query, a, b, `forward` (the margin with a shown first),
 `backward`, and perhaps time. The mean of the two is the pair's lean: the preference cancels, and position bias is left.
@@ -18,6 +18,42 @@ NO_ESTIMATE = Estimate(np.nan, np.nan, degrees=-1)  # from no queries
 _MOST_CANDIDATES = 150  # of one query in the item test, which costs their cube
 _KNOTS = 6
 _RANKER_LEVEL = 0.01
+
+
+def query_correlation(pairs: pd.DataFrame, has_margins: bool) -> Estimate:
+    """Of the leans of two pairs of one query that share no candidate. It is 0 if all queries have one bias.
+
+    Pairs that share a candidate lean alike under bias by item, so a test of the queries' rates would find too much.
+    So it would where queries differ in how close their candidates are, since close pairs flip more. Margins are
+    corrected for that. Of verdicts only the flips are read, whose side does not depend on closeness.
+    """
+    if not has_margins:
+        pairs = pairs.loc[pairs["forward"] * pairs["backward"] > 0]
+    if len(pairs["query"].unique()) < 2:
+        return NO_ESTIMATE
+    lean = unexplained_lean(pairs, True) if has_margins else np.sign(pairs["forward"].to_numpy())
+    query = np.unique(pairs["query"], return_inverse=True)[1]
+    count = _disjoint_products(pairs, query, np.ones(len(pairs)))
+    if (used := count > 0).sum() < 2:
+        return NO_ESTIMATE
+    # A weight grows as the query's candidates do. By its pairs, a few large queries would make the interval too narrow.
+    weights = count[used] ** 0.25
+    usual = estimate((np.bincount(query, lean) / np.bincount(query))[used], weights)
+    centred = _without_rounding(lean - usual.mean, lean)
+    if not centred.any():
+        return Estimate(0.0, 0.0, usual.degrees)
+    # Centring on an estimate takes that estimate's variance from each product.
+    covariances = _disjoint_products(pairs, query, centred)[used] / count[used] + usual.se**2
+    variances = (np.bincount(query, centred**2) / np.bincount(query))[used]
+    return estimate(covariances / (np.average(variances, weights=weights) + usual.se**2 or 1), weights)
+
+
+def _disjoint_products(pairs: pd.DataFrame, query: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """By query, the sum of the products of the values of any two pairs that share no candidate."""
+    ends, owners = np.concatenate([pairs["a"], pairs["b"]]), np.tile(query, 2)
+    at_ends = np.bincount(ends, np.tile(values, 2))[ends]
+    sharing = np.bincount(owners, np.tile(values, 2) * at_ends) - np.bincount(query, values**2)
+    return np.bincount(query, values) ** 2 - sharing
 
 
 def slot_agreement(pairs: pd.DataFrame) -> Estimate:

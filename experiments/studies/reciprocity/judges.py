@@ -1,12 +1,17 @@
 """The judges that the study tries, each beside the same judge without position bias."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+
+from ....oracles.judges.dense import DenseJudge
 from ....oracles.judges.presets import SyntheticJudge
+from ....oracles.judges.scored import ScoredJudge
 from ....support.errors import InputError
 from ...framework.study import Case
 
-YOURS, INDEPENDENT = "yours", "independent calls"
+YOURS, ALWAYS_FIRST, INDEPENDENT = "yours", "always first", "independent calls"
 
 _BY_POSITION = ("bias", "query_bias", "item_bias", "weak_bias", "order_noise", "drift")
 _NOISE = ("misread", "cycles", "temperature")
@@ -14,21 +19,29 @@ _NOISE = ("misread", "cycles", "temperature")
 
 @dataclass(frozen=True)
 class Subject:
-    judge: SyntheticJudge
-    unbiased: SyntheticJudge
+    judge: Any  # as `own_judge` gives them
+    unbiased: Any
 
 
-def unbiased(judge: SyntheticJudge) -> SyntheticJudge:
+def unbiased(judge: Any) -> Any:
+    """Of a recording, each margin less the mean of its pair's two: that mean is all that the order shown adds."""
+    if isinstance(judge, DenseJudge):
+        halves = np.nan_to_num(judge.margins) / 2
+        return replace(judge, margins=halves - halves.swapaxes(1, 2))
+    if isinstance(judge, ScoredJudge):
+        return replace(judge, terms=unbiased(judge.terms))
     return replace(judge, cache=0.0, **dict.fromkeys(_BY_POSITION, 0.0))
 
 
-def own_judge(case: Case) -> SyntheticJudge:
-    if not isinstance(case.judge, SyntheticJudge):
+def own_judge(case: Case) -> Any:
+    """The user's judge as trials meet it: a synthetic one, or real answers placed on the world's lists."""
+    judge = case.setting("heap").judge
+    if not isinstance(judge, SyntheticJudge | ScoredJudge | DenseJudge):
         raise InputError(
-            "reciprocity varies the judge's bias, so it needs a preset that has one, or a fit by calibrate. "
-            "A recording or a file of scores has no such model: describe a recording with --judgements"
+            "reciprocity sets the judge against itself without position bias, so it needs a preset that has a bias, "
+            "a fit by calibrate, a recording or a file of scores"
         )
-    return case.judge
+    return judge
 
 
 def unit(judge: SyntheticJudge) -> float:
@@ -37,19 +50,21 @@ def unit(judge: SyntheticJudge) -> float:
 
 
 def subjects(case: Case) -> dict[str, Subject]:
-    """The user's judge, and one for each way in which bias can work."""
+    """The user's judge, and one for each way in which bias can work. Real answers need none but the starkest."""
     fresh = SyntheticJudge(lexical=0.5, temperature=0.5)
     frozen = replace(fresh, temperature=0.0)
-    return {
-        YOURS: Subject(own_judge(case), unbiased(own_judge(case))),
+    own = own_judge(case)
+    kinds = {
         "no bias": Subject(fresh, fresh),
         "constant bias": Subject(replace(fresh, bias=1.0), fresh),
         "constant bias, frozen": Subject(replace(frozen, bias=1.0), frozen),
-        "always first": Subject(SyntheticJudge(signal=0.0, bias=1.0), frozen),
+        ALWAYS_FIRST: Subject(SyntheticJudge(signal=0.0, bias=1.0), frozen),
         "bias by item": Subject(replace(fresh, item_bias=0.7), fresh),
         # Each candidate gets one boost when shown first, (u + e) / 2, and an independent one when second, (e - u) / 2.
         "bias by item and slot": Subject(replace(fresh, item_bias=0.5, misread=0.5), fresh),
     }
+    others = kinds if isinstance(own, SyntheticJudge) else {ALWAYS_FIRST: kinds[ALWAYS_FIRST]}
+    return {YOURS: Subject(own, unbiased(own)), **others}
 
 
 def served(case: Case) -> dict[str, Subject]:

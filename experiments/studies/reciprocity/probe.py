@@ -9,7 +9,7 @@ from ....algorithms.registry import Algorithm, Configured
 from ....native.buffers import Floats
 from ....native.kernels import address_of, kernel
 from ....native.structs import Struct, struct
-from ....oracles.judges.presets import SyntheticJudge
+from ....oracles.judges.judge import Judge
 from ....sim.engine import run_settings
 from ....support.errors import InputError
 from ...framework.study import Case
@@ -59,7 +59,7 @@ class Answers:
 
 
 def ask_pairs(
-    case: Case, judge: SyntheticJudge, oracle: str, pairs: int, batches: int, repeats: int, as_published: bool = False
+    case: Case, judge: Judge, oracle: str, pairs: int, batches: int, repeats: int, as_published: bool = False
 ) -> Answers:
     """Each batch puts each of the two questions `repeats` times, in turn."""
     means = np.full((pairs, batches, 2), np.nan)

@@ -12,19 +12,31 @@ from ...framework.rows import with_holm
 from . import effects
 from .effects import NO_ESTIMATE
 
+ORDER, BY_QUERY, BY_ITEM = "order effect", "query-dependent bias", "item-dependent bias"
+BEYOND_REPEATS = "flips beyond repeats"
+
 _PROMPT = ["query", "first", "second"]
+_ONE_SIDED = (BEYOND_REPEATS, BY_QUERY, BY_ITEM, "drift between neighbours")  # bias can only raise these
 
 
 def describe_judgements(judgements: pd.DataFrame, ranks: pd.DataFrame | None = None) -> dict[str, pd.DataFrame]:
-    """The tables `rates`, `flips` (by first-stage rank distance) and `effects`. `ranks` is a run."""
+    """The tables of part 5. `ranks` is a run, which `flips` needs for its distances in first-stage rank."""
     has_margins = judgements.attrs.get("has_margins", True)
     calls, candidates = _numbered(judgements)
     prompts = calls.drop_duplicates(_PROMPT)  # as in a replay, a repeated prompt's first answer stands
     pairs = _in_both_orders(prompts)
+    repeats = _repeats(calls, prompts)
     return {
         "rates": _rates(calls, prompts, pairs),
+        "repeats": pd.DataFrame(
+            [
+                {"against": f"the {order} order"} | _share(repeats["query"], repeats[order])
+                for order in ("same", "other")
+            ]
+        ),
+        "queries": _by_query(pairs, candidates),
         "flips": _flips_by_distance(pairs, candidates, ranks),
-        "effects": _effects(calls, prompts, pairs, has_margins),
+        "effects": _effects(calls, prompts, pairs, repeats, has_margins),
     }
 
 
@@ -48,6 +60,31 @@ def _in_both_orders(prompts: pd.DataFrame) -> pd.DataFrame:
     if "time" in prompts:
         pairs["time"] = (pairs["time_x"] + pairs["time_y"]) / 2
     return pairs.assign(flipped=np.sign(pairs["forward"]) != -np.sign(pairs["backward"]))
+
+
+def _repeats(calls: pd.DataFrame, prompts: pd.DataFrame) -> pd.DataFrame:
+    """For each repeated prompt, how often its repeats contradict the first answer in the `same` and the `other` order.
+
+    If order does not matter, the two are equal. Repeats are no random sample, so flips elsewhere are no match for them.
+    Nor are the two first answers compared with each other, since their flip may be why the pair was asked again.
+    """
+    firsts = prompts[_PROMPT].assign(verdict=np.sign(prompts["margin"]))
+    reverses = firsts.assign(first=firsts["second"], second=firsts["first"], verdict=-firsts["verdict"])
+    later = calls.loc[calls.duplicated(_PROMPT)].merge(firsts).merge(reverses, on=_PROMPT, suffixes=("", "_other"))
+    again = np.sign(later["margin"])
+    differs = later[_PROMPT].assign(same=again != later["verdict"], other=again != later["verdict_other"])
+    return differs.groupby(_PROMPT).mean().reset_index()
+
+
+def _first_wins(pairs: pd.DataFrame) -> Any:
+    """Each pair's share of calls won by the first shown, less one half."""
+    return (np.sign(pairs["forward"]) + np.sign(pairs["backward"])) / 4
+
+
+def _by_query(pairs: pd.DataFrame, candidates: pd.MultiIndex) -> pd.DataFrame:
+    rows = pairs.assign(query_id=candidates.get_level_values(0)[pairs["a"].to_numpy()], first=0.5 + _first_wins(pairs))
+    columns = {"pairs": ("first", "size"), "first_position": ("first", "mean"), "flip": ("flipped", "mean")}
+    return rows.groupby("query_id").agg(**columns).reset_index()
 
 
 def _share(query: Any, hits: Any, counts: Any = 1.0) -> dict[str, float]:
@@ -121,13 +158,18 @@ def _flips_by_distance(pairs: pd.DataFrame, candidates: pd.MultiIndex, ranks: pd
     return pd.DataFrame(rows, columns=["nearest", "farthest", "rate", "low", "high", "count", "queries"])
 
 
-def _effects(calls: pd.DataFrame, prompts: pd.DataFrame, pairs: pd.DataFrame, has_margins: bool) -> pd.DataFrame:
+def _effects(
+    calls: pd.DataFrame, prompts: pd.DataFrame, pairs: pd.DataFrame, repeats: pd.DataFrame, has_margins: bool
+) -> pd.DataFrame:
     # Only pairs asked in both orders count: elsewhere the ranker may have shown its favourite first.
-    first_wins = (np.sign(pairs["forward"]) + np.sign(pairs["backward"])) / 4
-    tests = {"order effect": ratio(pairs["query"], first_wins), "item-dependent bias": effects.slot_agreement(pairs)}
+    tests = {
+        ORDER: ratio(pairs["query"], _first_wins(pairs)),
+        BEYOND_REPEATS: ratio(repeats["query"], repeats["other"] - repeats["same"]),
+        BY_QUERY: effects.query_correlation(pairs, has_margins),
+        BY_ITEM: effects.slot_agreement(pairs),
+    }
     if "time" in calls:
         tests |= _drift(calls, prompts, pairs, has_margins)
-    one_sided = ("item-dependent bias", "drift between neighbours")  # neither effect can make its statistic negative
     table = pd.DataFrame(
         {
             "test": name,
@@ -136,7 +178,7 @@ def _effects(calls: pd.DataFrame, prompts: pd.DataFrame, pairs: pd.DataFrame, ha
             "high": found.high,
             "queries": int(found.degrees) + 1,
             "p_value": Estimate(-found.mean, found.se, found.degrees).p_below(0)
-            if name in one_sided
+            if name in _ONE_SIDED
             else found.p_value,
         }
         for name, found in tests.items()

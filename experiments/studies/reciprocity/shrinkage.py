@@ -1,16 +1,20 @@
 """Part 2: how far the randomized oracle pulls a preference toward a coin flip, and whether it keeps its sign."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtr, ndtri
 
+from ....oracles.judges.dense import DenseJudge
 from ....oracles.judges.presets import SyntheticJudge
+from ....oracles.judges.scored import ScoredJudge
 from ....sim.stats import ALPHA, estimate, holm, ratio
 from ...framework.rows import interval
 from ...framework.study import Case
+from .dense import recorded_pairs
 from .judges import Subject
 from .probe import ask_pairs
 
@@ -32,21 +36,39 @@ class Preferences:
 
 
 def preferences(case: Case, subject: Subject) -> Preferences:
+    if isinstance(subject.judge, DenseJudge):
+        return _as_recorded(recorded_pairs(case), subject.judge.has_margins)
     pairs = min(max(case.trials // 5, _FEWEST_PAIRS, case.world.query_count), _MOST_PAIRS)
     answers = ask_pairs(case, subject.judge, "randomized", pairs, _BATCHES, _REPEATS)
     margins, plain = (_steady_margins(case, judge, pairs) for judge in (subject.judge, subject.unbiased))
     return Preferences(
         groups=answers.groups,
         direction=np.sign(plain[0]),
-        unbiased=exact_preference(subject.unbiased, *plain),
-        exact=exact_preference(subject.judge, *margins),
+        unbiased=exact_preference(_terms(subject.unbiased), *plain),
+        exact=exact_preference(_terms(subject.judge), *margins),
         measured=(answers.forward - answers.backward) / 2,
     )
 
 
-def _steady_margins(case: Case, judge: SyntheticJudge, pairs: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's margins in the two orders, without what a call adds."""
-    steady = SyntheticJudge(**judge.parameters).replace(temperature=0, drift=0, saturation=0, scale=1)
+def _as_recorded(pairs: pd.DataFrame, has_margins: bool) -> Preferences:
+    """Of every pair, exactly. Two verdicts that follow the position hide a preference, whose side does not matter."""
+    forward, backward = pairs["forward"].to_numpy(), pairs["backward"].to_numpy()
+    direction = (forward > backward) * 1.0 - (forward < backward)
+    if not has_margins:
+        direction[forward * backward > 0] = 1
+    exact = exact_preference(SyntheticJudge(), forward, backward)
+    return Preferences(pairs["query"].to_numpy(), direction, direction / 2, exact, np.column_stack([exact, exact]))
+
+
+def _terms(judge: Any) -> SyntheticJudge:
+    return judge.terms if isinstance(judge, ScoredJudge) else judge
+
+
+def _steady_margins(case: Case, judge: Any, pairs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's margins in the two orders, without what a call adds, and in the units of the judge's terms."""
+    steady = SyntheticJudge(**_terms(judge).parameters).replace(temperature=0, drift=0, saturation=0, scale=1)
+    if isinstance(judge, ScoredJudge):
+        steady = replace(judge, terms=steady, spread=1.0)
     answers = ask_pairs(case, steady, "margin", pairs, 1, 1)
     return answers.forward[:, 0], answers.backward[:, 0]
 

@@ -12,16 +12,15 @@ from ....oracles.llm.replay import load_judgements
 from ....sim.calibration.calibrate import read_design
 from ....sim.calibration.compare import cross_fits
 from ....sim.collection import Collection
-from ....sim.report import COSTS, unit_of
+from ....sim.report import COSTS
 from ....sim.stats import estimate, percentile_interval, resampled_means
 from ....support.errors import InputError
 from ....support.specs import Option
 from ...framework.rows import interval
 from ...framework.study import Case, Study, Tables
-from ...framework.wording import costs, listing, points, points_of, table
-from .arenas import BAYES, BAYES_BUDGET, MOHAJER, PAC, DenseLists, Entry, Outcome, RecordedRuns, is_dense
+from .arenas import BAYES, BAYES_BUDGET, MOHAJER, DenseLists, Entry, Outcome, RecordedRuns, is_dense
+from .report import NO_GAIN, TWIN, WRONG, report
 
-TWIN, NO_GAIN, WRONG = "twin", "no gain", "wrong judge"
 _RESAMPLES = 2000
 
 
@@ -110,79 +109,6 @@ def _duels(entries: list[Entry], case: Case) -> pd.DataFrame:
                 found = estimate(differences)
                 rows.append((BAYES_BUDGET, budget, len(differences), found.mean, found.low, found.high))
     return pd.DataFrame(rows, columns=["bayes_budget", "mohajer_budget", "queries", "difference", "low", "high"])
-
-
-def report(tables: Tables, case: Case) -> str:
-    results, twins, unit = tables["results"], tables["twins"], unit_of(tables["results"])
-    heading = (
-        f"# The twin against the real judge\n\n{twins['held_out'].sum():,} queries of {case.settings['world']}, "
-        f"n = {results['n'].iloc[0]:,}, k = {case.k:,}, seed {case.seed}. Each query is predicted by a twin fitted "
-        f"without it, in {len(twins)} folds. The wrong judge is {case.options['control']}. Figures are NDCG@{case.k} "
-        f"points, and brackets hold 95% intervals over queries. Budgets are in {unit}"
-        + ", in which these runs were recorded" * (unit != case.unit)
-        + "."
-    )
-    found = set(results["algorithm"])
-    expected = case.algorithms if "all-pairs" in found else (MOHAJER, PAC, BAYES, *case.algorithms)
-    absent = [spec for spec in expected if spec not in found]
-    missing = [f"The recording does not replay {listing(absent)}."] if absent else []
-    return "\n\n".join(
-        [heading, *missing, _final_table(results), *_error_table(tables["errors"]), *_duel_lines(tables)]
-    )
-
-
-def _final_table(results: pd.DataFrame) -> str:
-    rows = []
-    for algorithm, own in results.groupby("algorithm", sort=False):
-        real, twin = (own.loc[own["source"] == source].iloc[-1] for source in ("real", TWIN))
-        gain, error = points_of(real, "gain"), points_of(twin, "error")
-        figures = [*costs(real), points(real.ndcg, sign=False), gain, points(twin.gain), error]
-        rows.append([f"`{algorithm}`, {real.oracle}", real.queries, *figures])
-    header = [
-        "At its last budget",
-        "Queries",
-        "Calls",
-        "Tokens",
-        "Rounds",
-        "Real",
-        "Real gain",
-        "Twin's gain",
-        "Twin less real",
-    ]
-    return table(header, rows)
-
-
-def _error_table(errors: pd.DataFrame) -> list[str]:
-    rows = []
-    for algorithm, own in errors.groupby("algorithm", sort=False):
-        figures = [points(value, sign=False) for value in [*own["rms"], own["chance"].iloc[0]]]
-        rows.append(("All" if algorithm == "all" else f"`{algorithm}`", *figures))
-    twin, *controls = errors.loc[errors["algorithm"] == "all"].to_dict("records")
-    verdicts = [
-        f"Against {'the ' * (row['prediction'] == WRONG)}{row['prediction']} its error is lower by "
-        f"{points(row['excess'], row['low'], row['high'])}: {_standing(row['excess'], row['low'])}."
-        for row in controls
-    ]
-    return [
-        table(["RMS error of the gain", "Twin", "No gain", "Wrong judge", "Chance alone"], rows),
-        f"The twin's RMS error is {points(twin['rms'], sign=False)}, where a true twin's would be about "
-        f"{points(twin['chance'], sign=False)} by chance alone. {' '.join(verdicts)}",
-    ]
-
-
-def _standing(excess: float, low: float) -> str:
-    if excess <= 0:
-        return "it does not win"
-    return "it wins" if low > 0 else "it wins on these queries, but the interval allows a loss"
-
-
-def _duel_lines(tables: Tables) -> list[str]:
-    return [
-        f"With the real judge, `bayes` at {row['bayes_budget']:,} calls less Mohajer "
-        + ("run to completion" if math.isinf(row["mohajer_budget"]) else f"at {row['mohajer_budget']:,.0f}")
-        + f" is {points(row['difference'], row['low'], row['high'])}, paired over {row['queries']:,} queries."
-        for row in tables["duels"].to_dict("records")
-    ]
 
 
 STUDY = Study(

@@ -22,6 +22,8 @@ from .scan import GROUPS, Scan, horizon, scan
 ACTIVE = ("mohajer", "pac")
 SORTS = ("bubble", "heap", "quick")
 
+_SHARES_OF_DEPTH = (0.5, 0.75, 1)
+
 
 class Point(NamedTuple):
     n: int
@@ -34,7 +36,7 @@ def measure(case: Case) -> Tables:
     home, options = Point(case.n, case.k), case.options
     check_sizes(case)
     judges, worlds = noisier(case.judge, options["noises"]), first_stages(case.world, options["qualities"])
-    sizes = [(n, k) for n, k in product(options["ns"], options["ks"]) if 2 * k <= n <= longest_list(case)]
+    sizes = [(n, k) for n, k in product(_lengths(case), options["ks"]) if 2 * k <= n]
     varied = product([(case.n, case.k), *sizes * options["crossed"]], judges, worlds)
     grid = dict.fromkeys([home, *starmap(Point, sizes), *(Point(n, k, *levels) for (n, k), *levels in varied)])
 
@@ -50,7 +52,8 @@ def measure(case: Case) -> Tables:
             bar.update()
         phases = phase_table(case)
     results = pd.concat(thresholds, ignore_index=True)
-    laws, predictions = fit_laws(results, case.pair_cost)
+    shown = results.assign(budget=results["budget"].where(results["high"] < math.inf, math.inf))
+    laws, predictions = fit_laws(shown, case.pair_cost)
     return {
         "results": results,
         "curves": pd.concat(curves, ignore_index=True),
@@ -58,6 +61,15 @@ def measure(case: Case) -> Tables:
         "predictions": predictions,
         "phases": phases,
     }
+
+
+def _lengths(case: Case) -> list[int]:
+    """The grid's n. Where the lists or the answers end before its third, shares of their depth fill it."""
+    wanted, depth = case.options["ns"], longest_list(case)
+    possible = [n for n in wanted if n <= depth]
+    if len(possible) < min(len(wanted), len(_SHARES_OF_DEPTH)):
+        return sorted({*possible, *(int(share * depth) for share in _SHARES_OF_DEPTH)})
+    return possible
 
 
 def _scans(case: Case, at_home: bool) -> Iterator[tuple[bool, Scan]]:

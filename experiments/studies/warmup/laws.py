@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from .scan import THRESHOLDS, calls_per_question
 
 TOLERANCE = 0.1
+ABOUT = 1.5  # a law that is right to within this factor still holds
 KEYS = ["mode", "algorithm", "oracle", "threshold"]
 
 _TERMS = {
@@ -26,6 +28,18 @@ _WORTH_A_TERM = 0.9  # one more term must cut the error to this share
 _LAW_COLUMNS = ["law", "formula", "fitted_points", "held_out_points", "median_error", "worst_error", "within_tolerance"]
 
 
+def simple_laws(n: Any, k: Any, oracle: str, pair_cost: int = 1) -> dict[str, Any]:
+    """Budgets by the paper's law, by the first phase's cost, and by what simulations gave for half of the gain."""
+    cost = pair_cost * calls_per_question(oracle)
+    return {"k x k": cost * k * k, "n - k": cost * np.maximum(n - k, 0), "n + k": cost * (n + k)}
+
+
+def ruled_out(row: Any, pair_cost: int = 1) -> list[str]:
+    """The simple laws that are not even about right for any budget in a threshold's interval."""
+    laws = simple_laws(row.n, row.k, row.oracle, pair_cost)
+    return [law for law, budget in laws.items() if ABOUT * budget < row.low or budget > ABOUT * row.high]
+
+
 def fit_laws(results: pd.DataFrame, pair_cost: int = 1) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each law with its relative errors on the held-out points, and its prediction for each point.
 
@@ -34,17 +48,19 @@ def fit_laws(results: pd.DataFrame, pair_cost: int = 1) -> tuple[pd.DataFrame, p
     grid = results.loc[(results["noise"] == 1) & (results["quality"] == 1) & results["threshold"].isin(THRESHOLDS[:3])]
     grid = grid.assign(held_out=(grid["n"].rank(method="dense") + grid["k"].rank(method="dense")) % 2 == 1)
     laws, predictions = [], []
-    for keys, rows in grid.loc[np.isfinite(grid["budget"])].groupby(KEYS, sort=False):
+    # Against a threshold of 0, no error is relative.
+    for keys, rows in grid.query("0 < budget < inf").groupby(KEYS, sort=False):
         n, k, budget = (rows[name].to_numpy(float) for name in ("n", "k", "budget"))
         held_out = rows["held_out"].to_numpy(bool)
         if (~held_out).sum() < 3 or not held_out.any():
             continue
-        cost = pair_cost * calls_per_question(rows["oracle"].iloc[0])
+        oracle = rows["oracle"].iloc[0]
+        cost, simple = pair_cost * calls_per_question(oracle), simple_laws(n, k, oracle, pair_cost)
         times = "" if cost == 1 else f"{cost} "
         terms, weights = fit_law(n[~held_out], k[~held_out], budget[~held_out])
         rivals = {
-            "k x k": (f"{times}k^2", cost * k * k),
-            "n - k": (f"{times}(n - k)" if times else "n - k", cost * (n - k)),
+            "k x k": (f"{times}k^2", simple["k x k"]),
+            "n - k": (f"{times}(n - k)" if times else "n - k", simple["n - k"]),
             "fitted": (_formula(terms, weights), _columns(terms, n, k) @ weights),
         }
         for law, (formula, predicted) in rivals.items():

@@ -12,8 +12,8 @@ from ....oracles.prompt import PASSAGE_CUT, QUERY_CUT, Lengths
 from ....sim.setting import Setting
 from ....sim.stats import estimate
 from ....support.limits import MAX_BUDGET
-from ...framework.crossings import lead_span, stays_from, with_interval, with_resamples
-from ...framework.rows import interval
+from ...framework.crossings import largest, lead_span, stays_from, with_interval, with_resamples
+from ...framework.rows import interval, with_ends
 from ...framework.study import Case
 
 THRESHOLDS = ("ahead", "half_gain", "ninety_gain", "passes_sorts", "sorts_catch_up")
@@ -64,16 +64,18 @@ class Scan:
     weights: np.ndarray
     first_stage: float
     thresholds: np.ndarray
+    leads: Sequence[tuple[float, float, float]]  # each ranker's largest over the best sort
 
     def threshold_table(self, labels: dict[str, Any]) -> pd.DataFrame:
         rows = []
-        for setting, gains, found in zip(self.settings, self.gains, self.thresholds, strict=False):
+        for setting, gains, found, lead in zip(self.settings, self.gains, self.thresholds, self.leads, strict=False):
             final = estimate(gains[:, -1], self.weights)
             shared = labels | _labels(setting) | {"trials": setting.trials, "range": self.budgets[-1]}
             summary = {
                 "first_stage_ndcg": self.first_stage,
                 **interval("final_gain", final),
                 "lowest_gain": np.average(gains, axis=0, weights=self.weights).min(),
+                **with_ends("largest_lead", *lead),
             }
             for name, (budget, low, high) in zip(THRESHOLDS, found, strict=True):
                 rows.append(shared | {"threshold": name, "budget": budget, "low": low, "high": high} | summary)
@@ -106,7 +108,8 @@ def scan(case: Case, rankers: Sequence[Setting], sorts: Sequence[Setting], margi
         thresholds = find_thresholds(budgets, curves[: len(rankers)], curves[len(rankers) :], margin)
         wanted = _unresolved(budgets, thresholds, max(_MOST_CELLS // model.groups, 100), max(case.pair_cost // 10, 1))
         if not len(wanted):
-            return Scan(settings, budgets, gains, weights, first_stage, thresholds)
+            leads = [largest(own - np.maximum.reduce(curves[len(rankers) :])) for own in curves[: len(rankers)]]
+            return Scan(settings, budgets, gains, weights, first_stage, thresholds, leads)
 
 
 def _unresolved(budgets: np.ndarray, thresholds: np.ndarray, room: int, finest: int) -> np.ndarray:
