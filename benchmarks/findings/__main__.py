@@ -1,0 +1,32 @@
+"""Answer the three questions on real answers, and rewrite every number, verdict and figure of their pages.
+
+python -m benchmarks.findings DATA_FOLDER [warmup] [reciprocity] [pac-m]
+
+The folder holds trec-dl/YEAR.run, YEAR.e5.run and YEAR.qrels for dl19 and dl20, scores/YEAR.STAGE.MODEL.tsv.gz, and
+judgements/gpt-4o.tsv.
+"""
+
+import sys
+from pathlib import Path
+
+from duelrank.paper_figs.style import theme
+
+from ..pages import DOCS, rewrite
+from . import pac_m, reciprocity, warmup
+from .subjects import load_subjects
+
+PAGES = {"warmup": warmup.page, "reciprocity": reciprocity.page, "pac-m": pac_m.page}
+
+
+def main(data: str, *names: str) -> None:
+    subjects = load_subjects(Path(data))
+    for name in names or PAGES:
+        with theme():
+            blocks, figure = PAGES[name](subjects)
+        rewrite(DOCS / f"study-{name}.md", blocks)
+        figure.savefig(DOCS / "figures" / f"{name}-real.png", dpi=130)
+        print(f"study-{name}.md: {blocks['finding']}\n", flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:]) if sys.argv[1:] and set(sys.argv[2:]) <= set(PAGES) else sys.exit(__doc__)
