@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.special import expit
 
 import duelrank
-from duelrank.oracles.judges.presets import PRESETS
-from tests.samples import synthetic_sample
+from duelrank.oracles.judges.presets import PRESETS, SHAPE
+from tests.samples import SHAPED, synthetic_sample
 
 from .timing import timed
 
@@ -25,11 +25,13 @@ def _uncompiled(work: Callable[[], Any]) -> tuple[float, Any]:
     return timed(work)
 
 
-def fitting(calls: int, n: int, prompts: int, has_margins: bool) -> dict[str, Any]:
-    sample = synthetic_sample(JUDGE, -(-calls // prompts), n, prompts, has_margins=has_margins)
-    seconds, _ = _uncompiled(partial(duelrank.calibrate, *sample))
+def fitting(calls: int, n: int, prompts: int, has_margins: bool, shaped: bool = False) -> dict[str, Any]:
+    sample = synthetic_sample(
+        JUDGE | (SHAPED if shaped else {}), -(-calls // prompts), n, prompts, has_margins=has_margins
+    )
+    seconds, _ = _uncompiled(partial(duelrank.calibrate, *sample, None if shaped else dict.fromkeys(SHAPE, 0)))
     case = f"calibrate {calls:,} {'margins' if has_margins else 'verdicts'}, {prompts} a query on {n} candidates"
-    return {"case": case, "seconds": seconds, "peer": None, "peer_seconds": None}
+    return {"case": case + ", with shape" * shaped, "seconds": seconds, "peer": None, "peer_seconds": None}
 
 
 def bradley_terry(calls: int, n: int, peers: tuple[str, ...]) -> list[dict[str, Any]]:
@@ -64,5 +66,6 @@ def run(quick: bool) -> list[dict[str, Any]]:
         return [fitting(10_000, 12, 132, True), *bradley_terry(10_000, 30, ("ilsr_pairwise",))]
     shapes = [(100_000, 12, 132), (1_000_000, 12, 132), (100_000, 100, 232)]
     rows = [fitting(*shape, has_margins) for has_margins in (True, False) for shape in shapes]
+    rows += [fitting(*shapes[0], True, shaped=True)]
     rows += bradley_terry(100_000, 100, ("ilsr_pairwise",))
     return rows + bradley_terry(5_000, 50, ("opt_pairwise", "ep_pairwise"))

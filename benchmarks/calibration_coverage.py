@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 import duelrank
-from tests.samples import Labels, in_verdict_units, synthetic_sample
+from duelrank.oracles.judges.presets import SHAPE
+from tests.samples import SHAPED, Labels, in_verdict_units, synthetic_sample
 
 JUDGE = {
     **{"signal": 1.0, "lexical": 0.37, "misread": 1.22, "bias": 0.55, "query_bias": 0.25, "item_bias": 0.2},
@@ -32,6 +33,7 @@ CASES: dict[str, tuple[dict[str, float], dict[str, Any]]] = {
         {"queries": 10, "has_margins": False},
     ),
     "verdicts, chosen by mohajer, 20 queries": (JUDGE, {"queries": 20, "has_margins": False, "adaptive": True}),
+    "margins, with shape, 30 x 100 among 30": (JUDGE | SHAPED, {"queries": 30, "n": 30, "prompts": 100}),
 }
 
 
@@ -57,9 +59,9 @@ def coverage(case: str, fits: int) -> pd.Series:
     """Frozen judges are declared so: intervals that spanned the unidentified temperature would cover too easily."""
     judge, shape = CASES[case]
     truth = {"saturation": 0.0} | judge if shape.get("has_margins", True) else in_verdict_units(judge)
-    hits = []
+    hits, fixed = [], {name: 0 for name in ("temperature", *SHAPE) if name not in judge}
     for seed in range(fits):
-        fit = duelrank.calibrate(*_sample(judge, seed, **shape), None if "temperature" in judge else {"temperature": 0})
+        fit = duelrank.calibrate(*_sample(judge, seed, **shape), fixed)
         hits.append({name: fit.intervals[name][0] <= value <= fit.intervals[name][1] for name, value in truth.items()})
     rates = pd.DataFrame(hits).mean()
     return pd.concat([pd.Series({"all": np.mean(rates)}), rates])

@@ -1,6 +1,6 @@
 """Fit the `trec-dl` world and texts' lengths to BM25's real lists, and `like-flan-t5-xl` to the paper's Table 1.
 
-    python -m benchmarks.fit_presets world|judge|check FOLDER
+    python -m benchmarks.fit_presets world|judge|singles|check FOLDER
     python -m benchmarks.fit_presets lengths FOLDER [OTHER_CANDIDATES ...]
 
 FOLDER holds dl19 and dl20 as .run and .qrels, and for `lengths` as .jsonl with texts. Errors are reported on trials
@@ -14,19 +14,24 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import least_squares
 
 from duelrank.api.settings import make_setting
 from duelrank.corpora.candidates import read_candidates
+from duelrank.corpora.shipped import RECORDINGS, shipped_candidates, shipped_pairs
 from duelrank.corpora.tokens import WEIGHTS, estimate_tokens, tally
 from duelrank.experiments.framework.published import TABLE_1, TABLE_1_BUDGETS
-from duelrank.oracles.judges.presets import PRESETS, SyntheticJudge
+from duelrank.oracles.judges.presets import PRESETS, SHAPE, SINGLE_TERMS, SyntheticJudge
 from duelrank.oracles.prompt import PASSAGE_CUT, QUERY_CUT
+from duelrank.sim.calibration.calibrate import calibrate
 from duelrank.sim.collection import Collection, load_world
 from duelrank.sim.engine import run_settings
 from duelrank.sim.tracing import trace
 from duelrank.sim.trials import Worker
 from duelrank.sim.worlds import TrecDl, World
+
+from .transfer import single_prompts
 
 DEPTHS = (0, 10, 20, 30, 50, 100)
 RANK_BANDS = (0, 1, 3, 10, 30, 100, 300, 1000)
@@ -130,6 +135,13 @@ def report(name: str, judge: SyntheticJudge, real: list[Collection]) -> None:
     print("  RMS error:", ", ".join(f"{key} {np.sqrt(np.mean(value**2)):.2f}" for key, value in errors.items()))
 
 
+def fit_singles(dl19: Collection) -> None:
+    """`like-flan-t5-large`'s terms for single prompts, from the recording. The preset has no terms of shape."""
+    answers = pd.concat([shipped_pairs(RECORDINGS[0]), single_prompts(shipped_candidates(RECORDINGS[0]))])
+    fit = calibrate(answers, dl19, dict.fromkeys((*SHAPE, "temperature"), 0))
+    print({name: round(fit.parameters[name], 2) for name in SINGLE_TERMS})
+
+
 def fit_lengths(paths: list[Path]) -> None:
     """The usual lengths from the first two files, and the estimator's weights from the first alone."""
     from transformers import AutoTokenizer
@@ -162,6 +174,8 @@ def main(what: str, folder: str, *others: str) -> None:
     real = [load_world(Path(folder, f"{name}.run"), Path(folder, f"{name}.qrels")) for name in ("dl19", "dl20")]
     if what == "world":
         fit_world(real)
+    elif what == "singles":
+        fit_singles(real[0])
     elif what == "judge":
         for oracles in (("bidirectional", "randomized"), ("bidirectional",), ("randomized",)):
             report(f"fitted to {' and '.join(oracles)}", fit_judge(real, oracles), real)

@@ -18,7 +18,7 @@ class FittedJudge(SyntheticJudge):
     extremes: tuple["FittedJudge", ...] = ()
 
     def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> None:
-        voiced = self if self.has_margins else replace(self, saturation=_TO_SIGNS, scale=_TO_SIGNS)
+        voiced = self if self.has_margins else replace(self, saturation=_TO_SIGNS, scale=_TO_SIGNS, single_scale=1.0)
         SyntheticJudge.attach(voiced, judge, n, errors)
 
 

@@ -13,12 +13,12 @@ import duelrank
 from duelrank.api.settings import resolve_judge
 from duelrank.cli.main import run
 from duelrank.corpora.judgements import write_judgements
-from duelrank.oracles.judges.presets import PRESETS
+from duelrank.oracles.judges.presets import PRESETS, SHAPE
 from duelrank.oracles.llm.judgement import Judgement
 from duelrank.oracles.llm.store import Store
 from duelrank.sim.calibration.calibrate import fit_design, read_design
 from duelrank.sim.calibration.compare import compare, cross_fits
-from duelrank.sim.calibration.fit import load_fit
+from duelrank.sim.calibration.fit import PARAMETERS, load_fit
 
 JUDGE = {
     **{"signal": 1.0, "lexical": 0.37, "misread": 1.22, "bias": 0.55, "query_bias": 0.25, "item_bias": 0.2},
@@ -49,7 +49,8 @@ def test_dense_margins_recover_every_parameter():
     judge = JUDGE | {"saturation": 0.15, "temperature": 0.0}
     table, labels = synthetic_sample(judge, queries=400)
     fit = duelrank.calibrate(table, labels)
-    assert fit.parameters == pytest.approx(judge, rel=0.1, abs=0.03)
+    judge |= dict.fromkeys(SHAPE, 0)
+    assert {name: fit.parameters[name] for name in judge} == pytest.approx(judge, rel=0.1, abs=0.03)
     unexplained = labels.qrels["relevance"].var() * (
         1 - labels.qrels["relevance"].corr(np.log(labels.run["rank"])) ** 2
     )
@@ -217,6 +218,5 @@ def test_real_judges_flip_as_predicted_on_held_out_queries(data, model):
     flips = compare(design, list(cross_fits(design, 2))).iloc[0]
     assert flips["statistic"] == "flip rate" and flips["low"] < flips["simulated"] < flips["high"]
     if preset := PRESETS.get(f"like-{model}"):
-        assert resolve_judge(fit_design(design, profile=False)).parameters == pytest.approx(
-            preset.parameters, abs=0.003
-        )
+        plain = fit_design(design, dict.fromkeys(SHAPE, 0), profile=False).parameters
+        assert all(plain[name] == pytest.approx(preset.parameters[name], abs=0.003) for name in PARAMETERS)

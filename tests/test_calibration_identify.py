@@ -9,6 +9,7 @@ from samples import Labels, synthetic_sample
 
 import duelrank
 from duelrank.sim.calibration.calibrate import fit_design, read_design
+from duelrank.sim.calibration.fit import FURTHER
 from duelrank.sim.calibration.identify import identify
 
 JUDGE = {"signal": 1.0, "lexical": 0.37, "misread": 1.22, "bias": 0.55, "cycles": 0.4, "order_noise": 0.3}
@@ -94,7 +95,7 @@ def test_gpt_4o_s_verdicts_on_relevant_passages_do_not_advise_against_it(data):
     labels = Labels(pd.concat([world.run for world in worlds]), pd.concat([world.qrels for world in worlds]))
     fit = fit_design(read_design(data / "judgements" / "gpt-4o.tsv", labels), profile=False)
     rows = fit.table().set_index("parameter")
-    assert fit.trust is None and set(rows.index[~rows["identified"]]) == {"signal", "trust", "saturation"}
+    assert fit.trust is None and set(rows.index[~rows["identified"]]) == {"signal", "trust", "saturation", *FURTHER}
     assert fit.intervals["signal"][0] == pytest.approx(0.09, abs=0.01) and fit.intervals["signal"][1] > 1
     with pytest.warns(UserWarning, match="assumption"):
         advice = duelrank.advise(20, 10, 30, fit, worlds[0], oracles="one-way", trials=100, progress=False, threads=1)

@@ -68,6 +68,14 @@ def test_an_old_fit_keeps_its_draws_and_its_results():
     assert duelrank.simulate(judge=fit, **SMALL)["ndcg"].tolist()[:10] == pytest.approx(before, abs=1e-6)
 
 
+def test_a_fit_of_format_2_keeps_its_draws_and_its_results_in_every_kind_of_prompt():
+    """The file and the figures are 0.3.0's."""
+    fit = load_fit(MARGINS.with_name("fit-2.json"))
+    assert [fit.draws(2)[1][name] for name in ("signal", "temperature")] == pytest.approx([1.0618839, 0.1525512])
+    before = [0.6624536632117816, 0.6858465728373266, 0.702158580783289]
+    assert ndcg(["heap", "pointwise", "setwise"], "margin", fit) == before and len(fit.table()) == 12
+
+
 def test_an_assumed_signal_gives_a_range(tmp_path, capsys):
     fit = load_fit(MARGINS)
     assert "ndcg_least" not in duelrank.simulate("heap", judge=fit, **SMALL)

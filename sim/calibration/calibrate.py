@@ -6,21 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from ...corpora.judgements import answered_pairs
 from ...oracles.judges.presets import SyntheticJudge
-from ...oracles.llm.replay import Source, load_judgements
+from ...oracles.llm.replay import Source, load_prompts
 from ...support.errors import InputError
 from ...support.specs import known
-from .design import Design, make_design
+from .design import Design, are_margins, make_design, other_prompts
 from .estimate import MAX_WEAK_BIAS, NAMES, Estimate, estimate
-from .fit import ASSUMED_SHARES, PARAMETERS, Fit, Uncertainty
+from .fit import ASSUMED_SHARES, FURTHER, LOGISTIC_VARIANCE, PARAMETERS, VARIANCE_WEIGHTS, Fit, Uncertainty
+from .further import measure
 from .identify import identify
 
 MIN_JUDGEMENTS = 20
 _MOST_INFINITE = 0.05  # of the margins; with more, their sizes would bend the fit
+_SCALED = {*NAMES, "single_bias", "single_query_bias"} - {
+    "weak_bias",
+    "saturation",
+}  # those in the unit of a margin
 
 
 def calibrate(judgements: Source, world: Any = None, fixed: Mapping[str, float] | None = None) -> Fit:
-    """Fit the synthetic judge, by maximum likelihood, to judgements or battles: a file, a store or a DataFrame.
+    """Fit the synthetic judge to judgements or battles: a file, a store or a DataFrame.
 
     `world`, from `load_world(run, qrels)`, separates signal from misreading. `fixed` holds parameters at known values,
     such as {"temperature": 0} for a greedy judge.
@@ -31,16 +37,17 @@ def calibrate(judgements: Source, world: Any = None, fixed: Mapping[str, float] 
 def read_design(judgements: Source, world: Any = None) -> Design:
     if world is not None and not (hasattr(world, "run") and hasattr(world, "qrels")):
         raise InputError("calibrate needs the world of a real collection: give world=load_world(run, qrels)")
-    table = load_judgements(judgements)
+    prompts = load_prompts(judgements)
+    table = answered_pairs(prompts)
     ids, margins = table[["query_id", "first", "second"]], _finite(table["margin"].to_numpy(float))
-    # Signs under the heading `margin` are still verdicts.
-    has_margins = table.attrs.get("has_margins", True) and len(np.unique(np.abs(margins[margins != 0]))) > 1
+    has_margins = table.attrs.get("has_margins", True) and are_margins(margins)
     table = ids.assign(margin=margins if has_margins else np.sign(margins))
     if not has_margins and (ties := np.count_nonzero(margins == 0)):
         warnings.warn(f"{ties:,} of {len(table):,} verdicts are ties, which the fit leaves out", stacklevel=3)
         table = table.loc[margins != 0]
     _check_enough(table["margin"])
-    return make_design(table, has_margins, *([] if world is None else [world.run, world.qrels]))
+    run, qrels = (None, None) if world is None else (world.run, world.qrels)
+    return make_design(table, has_margins, run, qrels, other_prompts(prompts))
 
 
 def _finite(margins: np.ndarray) -> np.ndarray:
@@ -57,18 +64,24 @@ def fit_design(design: Design, fixed: Mapping[str, float] | None = None, profile
     """Without `profile` the fit is several times faster, and a small file's intervals are rough."""
     fixed = _checked(fixed or {}, design)
     _check_enough(design.calls["margin"])
-    found = identify(design, fixed)
+    found = identify(design, {name: value for name, value in fixed.items() if name in PARAMETERS})
     result = estimate(design, found.held, "order" in found.open_splits and "cycles" not in found.held, profile)
     if np.abs(result.intervals.get("weak_bias", 0)).max() > 0.99 * MAX_WEAK_BIAS:
         found.report(["weak_bias"], "the likelihood sets it no limit", "record more candidates and queries")
     trusted = not any("trust" in gap.parameters for gap in found.unidentified)
     if not result.converged:
         warnings.warn("the fit did not converge: compare it with the real judge before you rely on it", stacklevel=3)
-    uncertainty = Uncertainty(*_measured(result), found.open_splits, _max_temperature(design, result))
+    sees_relevance = not any({"signal", "misread"} & set(gap.parameters) for gap in found.unidentified)
+    whole = measure(design, result, found.held | fixed, sees_relevance)
+    gauged = not design.has_margins and not any(fixed[name] for name in fixed if name in _SCALED)
+    measured, factor = _with_unit_spread(whole.rows) if gauged else (whole.rows, 1.0)
+    hottest = _max_temperature(design, result)
+    uncertainty = Uncertainty(measured, whole.correlation(), found.open_splits, hottest and hottest * factor)
+    ranks, others = design.candidates["rank"], design.others.drop_duplicates("prompt")["size"]
     intervals = {**uncertainty.intervals(), "trust": result.intervals.get("trust") if trusted else None}
     return Fit(
         parameters=uncertainty.split(uncertainty.values(), ASSUMED_SHARES),
-        intervals=intervals | dict.fromkeys(found.unbounded),
+        intervals=intervals | dict.fromkeys([*found.unbounded, *whole.assumed]),
         trust=result.values.get("trust") if trusted else None,
         unidentified=found.unidentified,
         data={
@@ -76,41 +89,41 @@ def fit_design(design: Design, fixed: Mapping[str, float] | None = None, profile
             "judgements": len(design.calls),
             "queries": design.queries,
             "candidates": len(design.candidates),
-            "unranked_candidates": int(np.count_nonzero(design.candidates["rank"].isna())),
+            "unranked_candidates": int(np.count_nonzero(ranks.isna())),
+            "deepest_rank": int(np.nan_to_num(ranks).max()),
+            "single_prompts": int(np.count_nonzero(others == 1)),
+            "sets": int(np.count_nonzero(others > 1)),
             "reversed_pairs": design.reversed_pairs,
             "repeated_prompts": design.repeated_prompts,
             "changed_prompts": design.changed_prompts,
             "log_likelihood": result.log_likelihood,
         },
         uncertainty=uncertainty,
-        strengths=design.candidates[["query_id", "doc_id"]].assign(strength=result.strengths),
+        strengths=design.candidates[["query_id", "doc_id"]].assign(strength=result.strengths * factor),
     )
 
 
 def _check_enough(margins: Any) -> None:
     if len(margins) < MIN_JUDGEMENTS:
-        raise InputError(f"a fit needs at least {MIN_JUDGEMENTS} judgements, and there are {len(margins)}")
+        raise InputError(f"a fit needs at least {MIN_JUDGEMENTS} judgements of pairs, and there are {len(margins)}")
     if margins.nunique() == 1:
         raise InputError("every judgement is the same: first and second must be the order shown, not winner and loser")
 
 
 def _checked(fixed: Mapping[str, float], design: Design) -> dict[str, float]:
-    judge = SyntheticJudge().replace(**{known("parameter", name, PARAMETERS): fixed[name] for name in fixed})
+    judge = SyntheticJudge().replace(
+        **{known("parameter", name, (*PARAMETERS, *FURTHER)): fixed[name] for name in fixed}
+    )
     if "temperature" in fixed and judge.temperature == 0 and design.changed_prompts:
         raise InputError(f"temperature cannot be 0: {design.changed_prompts:,} repeated prompts changed their answer")
     return {name: judge.parameters[name] for name in fixed}
 
 
-def _measured(result: Estimate) -> tuple[dict[str, list[float]], list[list[float]]]:
-    measured = {}
-    for name in NAMES:
-        low, high = result.intervals.get(name, [result.values[name]] * 2)
-        measured[name] = [low, result.values[name], high]
-    errors = np.sqrt(np.diag(result.covariance)).clip(1e-30)
-    correlation = result.covariance / np.outer(errors, errors)
-    np.fill_diagonal(correlation, 1)
-    order = np.argsort(NAMES)
-    return measured, correlation[np.ix_(order, order)].round(3).tolist()
+def _with_unit_spread(measured: Mapping[str, list[float]]) -> tuple[dict[str, list[float]], float]:
+    """In the unit of a fit to verdicts, which fitting the shape has moved; and the factor that restores it."""
+    weights = VARIANCE_WEIGHTS | {"temperature": LOGISTIC_VARIANCE}
+    factor = sum(weight * measured[name][1] ** 2 for name, weight in weights.items()) ** -0.5
+    return {name: [end * factor if name in _SCALED else end for end in row] for name, row in measured.items()}, factor
 
 
 def _max_temperature(design: Design, result: Estimate) -> float | None:

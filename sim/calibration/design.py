@@ -1,5 +1,6 @@
 """Judgements as numbered candidates, prompts and pairs, and as padded batches of queries for JAX."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ...oracles.llm.replay import first_answers
 from ...support.errors import InputError
 
 Array = Any  # NumPy's, until it is handed to JAX
@@ -22,6 +24,8 @@ class Design:
     prompts: pd.DataFrame  # first, second, pair, calls, wins (of the first shown), mean, varies
     calls: pd.DataFrame  # prompt, margin
     has_margins: bool
+    # A row for each candidate shown alone or in a set: query_id, doc_id, prompt, size, score, rank, relevance.
+    others: pd.DataFrame
     irrelevant_in_world: float = 0.0  # the share of the run's candidates, or of the qrels if that is more
 
     @property
@@ -45,17 +49,22 @@ class Design:
         return replace(self, **_number(self.candidates, first, second, self.prompts["mean"].to_numpy()))
 
     def only(self, query_ids: Iterable[str]) -> "Design":
-        kept = self.candidates["query_id"].isin(list(query_ids)).to_numpy()
+        kept = self.candidates["query_id"].isin(wanted := list(query_ids)).to_numpy()
         first, second = self.prompts[["first", "second"]].to_numpy()[self.calls["prompt"]].T
         number, asked = kept.cumsum() - 1, kept[first]
         candidates = self.candidates.loc[kept].reset_index(drop=True)
         candidates["query"] = candidates.groupby("query").ngroup()
         margins = self.calls["margin"].to_numpy()[asked]
-        return replace(self, **_number(candidates, number[first[asked]], number[second[asked]], margins))
+        others = self.others.loc[self.others["query_id"].isin(wanted)]
+        return replace(self, **_number(candidates, number[first[asked]], number[second[asked]], margins), others=others)
 
 
 def make_design(
-    judgements: pd.DataFrame, has_margins: bool, run: pd.DataFrame | None = None, qrels: pd.DataFrame | None = None
+    judgements: pd.DataFrame,
+    has_margins: bool,
+    run: pd.DataFrame | None = None,
+    qrels: pd.DataFrame | None = None,
+    others: pd.DataFrame | None = None,
 ) -> Design:
     """Number everything. A candidate that the qrels omit has relevance 0, unless they omit its whole query."""
     shown = pd.DataFrame(
@@ -69,7 +78,27 @@ def make_design(
     candidates = _describe(by_candidate.size().index.to_frame(index=False), run, qrels)
     frames = _number(candidates, first, second, judgements["margin"].to_numpy(float))
     irrelevant = 0.0 if run is None or qrels is None else _irrelevant_share(run, qrels)
-    return Design(**frames, has_margins=has_margins, irrelevant_in_world=irrelevant)
+    others = _labelled(other_prompts(judgements) if others is None else others, run, qrels)
+    return Design(**frames, has_margins=has_margins, others=others, irrelevant_in_world=irrelevant)
+
+
+def are_margins(answers: np.ndarray) -> bool:
+    """Signs under the heading `margin` are still verdicts."""
+    return len(np.unique(np.abs(answers[answers != 0]))) > 1
+
+
+def other_prompts(prompts: pd.DataFrame) -> pd.DataFrame:
+    """The single prompts and sets that were answered, each once, with a row for each candidate shown."""
+    asked: Any = first_answers(prompts.loc[prompts["scores"] != ""] if "scores" in prompts else prompts.head(0))
+    rows = [
+        (query_id, doc_id, number, len(ids), score)
+        for number, (query_id, ids, scores) in enumerate(
+            zip(asked["query_id"], map(json.loads, asked["shown"]), map(json.loads, asked["scores"]), strict=True)
+        )
+        for doc_id, score in zip(ids, scores, strict=True)
+    ]
+    columns = {"query_id": str, "doc_id": str, "prompt": int, "size": int, "score": float}
+    return pd.DataFrame(rows, columns=list(columns)).astype(columns)
 
 
 def _irrelevant_share(run: pd.DataFrame, qrels: pd.DataFrame) -> float:
@@ -98,13 +127,18 @@ def _describe(candidates: pd.DataFrame, run: pd.DataFrame | None, qrels: pd.Data
         raise InputError(
             f"query {crowded.iloc[0]} has more than {MAX_CANDIDATES:,} candidates, the most that can be fitted"
         )
-    if run is None or qrels is None:
+    keys = ["query_id", "doc_id"]
+    if run is not None and qrels is not None and candidates.merge(qrels[keys], on=keys).empty:
+        raise InputError("the qrels hold none of the judged candidates: do the files use the same query and doc ids?")
+    return _labelled(candidates, run, qrels)
+
+
+def _labelled(candidates: pd.DataFrame, run: pd.DataFrame | None, qrels: pd.DataFrame | None) -> pd.DataFrame:
+    if run is None or qrels is None or candidates.empty:
         return candidates.assign(rank=np.nan, relevance=np.nan)
     keys = ["query_id", "doc_id"]
-    candidates = candidates.merge(run[[*keys, "rank"]], how="left", on=keys, validate="1:1")
-    candidates = candidates.merge(qrels[[*keys, "relevance"]], how="left", on=keys, validate="1:1")
-    if np.all(candidates["relevance"].isna()):
-        raise InputError("the qrels hold none of the judged candidates: do the files use the same query and doc ids?")
+    candidates = candidates.merge(run[[*keys, "rank"]], how="left", on=keys, validate="m:1")
+    candidates = candidates.merge(qrels[[*keys, "relevance"]], how="left", on=keys, validate="m:1")
     labelled = candidates["query_id"].isin(qrels["query_id"].unique().tolist())
     relevance = candidates["relevance"].astype(float).fillna(0).clip(lower=0).where(labelled)
     return candidates.assign(relevance=relevance, rank=candidates["rank"].astype(float))

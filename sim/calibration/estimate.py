@@ -37,6 +37,7 @@ class Estimate(NamedTuple):
     intervals: dict[str, tuple[float, float]]  # of those that were free, and of `trust` if signal was
     covariance: np.ndarray  # in the order of NAMES, with spreads as variances
     strengths: np.ndarray
+    doubts: list[np.ndarray]  # see Likelihood.doubts
     log_likelihood: float
     converged: bool
 
@@ -186,7 +187,7 @@ def estimate(design: Design, held: Mapping[str, float], tie_noise: bool, profile
         peak = _maximise(problem, likelihood, box, start)
         value, scores = likelihood(problem.theta(peak.point))
         gauge = np.sqrt(_GAUGE @ problem.theta(peak.point)) if problem.gauged else 1.0
-        strengths = likelihood.strengths() * problem.units.unit / gauge
+        strengths, doubts = likelihood.strengths() * problem.units.unit / gauge, likelihood.doubts()
         covariance = np.linalg.inv(peak.information)
         inner = np.flatnonzero((peak.point > box.low + 1e-9) & (peak.point < box.high - 1e-9))
         inner_covariance = np.linalg.inv(peak.information[np.ix_(inner, inner)])
@@ -225,4 +226,4 @@ def estimate(design: Design, held: Mapping[str, float], tie_noise: bool, profile
             values["trust"], intervals["trust"] = middle, (low, high)
     slopes = np.array([quantities[name](peak.point)[1] for name in NAMES])
     value -= design.has_margins * len(design.calls) * np.log(problem.units.unit)
-    return Estimate(values, intervals, slopes @ covariance @ slopes.T, strengths, float(value), peak.converged)
+    return Estimate(values, intervals, slopes @ covariance @ slopes.T, strengths, doubts, float(value), peak.converged)

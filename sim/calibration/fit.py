@@ -13,15 +13,17 @@ import numpy as np
 import pandas as pd
 
 from ...corpora.text import json_records
+from ...oracles.judges.presets import SET_TERMS, SHAPE, SINGLE_TERMS, range_of
 from ...outputs.files import atomic_path
 from ...support.errors import InputError
 from ..fitted import FittedJudge
 
-FORMAT_VERSION = 2  # 1 differs only in lacking the last two splits
+FORMAT_VERSION = 3  # 2 lacks the FURTHER parameters, and 1 also the last two splits
 Z = 1.959964
 LOGISTIC_VARIANCE = math.pi**2 / 3
 SPREADS = ("misread", "query_bias", "item_bias", "cycles", "order_noise", "temperature", "saturation")
 PARAMETERS = ("signal", "lexical", "misread", "bias", "query_bias", "item_bias", "weak_bias", *SPREADS[3:])
+FURTHER = (*SHAPE, *SINGLE_TERMS, *SET_TERMS)  # fitted after the likelihood's PARAMETERS, by matching statistics
 
 # How often each variance counts in a margin's. Verdicts have no scale, so their fits hold the sum at 1.
 VARIANCE_WEIGHTS = {"misread": 2, "query_bias": 1, "item_bias": 2, "cycles": 1, "order_noise": 1, "temperature": 1}
@@ -60,11 +62,15 @@ class Uncertainty:
 
     def judge(self) -> dict[str, float]:
         """The parameters that fit the sample itself, with no split assumed."""
-        return {name: self.measured[name][1] for name in PARAMETERS}
+        return self._parameters_in(self.values())
+
+    @staticmethod
+    def _parameters_in(measured: Mapping[str, float]) -> dict[str, float]:
+        return {name: measured[name] for name in (*PARAMETERS, *(name for name in FURTHER if name in measured))}
 
     def split(self, measured: Mapping[str, float], shares: Mapping[str, float]) -> dict[str, float]:
         """One judge out of those that the data cannot tell from `measured`."""
-        judge = {name: measured[name] for name in PARAMETERS}
+        judge = self._parameters_in(measured)
         if "relevance" in self.open_splits:
             mean, variance = _TYPICAL_GRADES
             judge["signal"] = measured["misread"] * math.sqrt(shares["relevance"] / variance)
@@ -94,7 +100,7 @@ class Uncertainty:
         for column, *shares in product((0, 2), *[(0, 0.5, 1)] * len(ASSUMED_SHARES)):
             ends = self.values(int(column)) | {"weak_bias": middle["weak_bias"]}
             judges.append(self.split(ends, dict(zip(ASSUMED_SHARES, shares, strict=True))))
-        intervals = {name: (min(j[name] for j in judges), max(j[name] for j in judges)) for name in PARAMETERS}
+        intervals = {name: (min(j[name] for j in judges), max(j[name] for j in judges)) for name in judges[0]}
         return intervals | {"weak_bias": (self.measured["weak_bias"][0], self.measured["weak_bias"][2])}
 
     def draws(self, count: int, seed: int) -> list[dict[str, float]]:
@@ -105,6 +111,9 @@ class Uncertainty:
         z = random.multivariate_normal(0 * middle, self.correlation, count, method="eigh", check_valid="ignore") / Z
         values = middle + z * np.where(z > 0, high - middle, middle - low)
         values = np.where([name in SPREADS for name in names], np.maximum(values, 0), values)
+        values = values.clip(
+            *np.transpose([range_of(name) if name in FURTHER else (-np.inf, np.inf) for name in names])
+        )
         # Format 1's three come first, so that its fits keep their draws.
         shares = np.hstack([random.random((count, 3)), random.random((count, len(ASSUMED_SHARES) - 3))])
         return [
@@ -150,6 +159,7 @@ class Fit:
     def table(self) -> pd.DataFrame:
         """A row for each parameter and for trust: estimate, low, high, and whether the data identify it."""
         assumed = {name for gap in self.unidentified for name in gap.parameters}
+        assumed |= {name for name in FURTHER if not self.intervals.get(name)}
         rows = [
             (name, value, *(self.intervals[name] or (None, None)), name not in assumed)
             for name, value in (self.parameters | {"trust": self.trust}).items()

@@ -38,6 +38,7 @@ class Posterior(NamedTuple):
     surprise: Array  # [pairs, 2] a reading less its mean given all the others
     variance: Array  # [pairs, 2] its variance given all the others
     strengths: Array  # [queries, n]
+    doubts: Array  # [queries, n, n] their covariance, as a share of the prior's
 
 
 def _pair_weights(theta: Theta, query: Array, asked: Array, noise: Array) -> tuple[Array, Array]:
@@ -84,7 +85,8 @@ def condition(theta: Theta, batch: Batch, reading: Array, noise: Array, biased: 
     inverse_root = solve_triangular(root, identity, lower=True)
     white = (inverse_root * (inverse_root * pull[:, None]).sum(axis=2, keepdims=True)).sum(axis=1)
 
-    covariance = _times(_times(load, (inverse_root.mT @ inverse_root)[in_matrix]), load.mT)
+    doubts = inverse_root.mT @ inverse_root
+    covariance = _times(_times(load, doubts[in_matrix]), load.mT)
     residual = reading - mean - (load * white[in_vector][:, None]).sum(axis=2)
     weighed = (weight * residual[:, None]).sum(axis=2)
     fit = log_norm - (residual * weighed).sum() / 2
@@ -96,4 +98,5 @@ def condition(theta: Theta, batch: Batch, reading: Array, noise: Array, biased: 
         surprise=weighed * variance,
         variance=variance,
         strengths=trend + spread * white[:, :n],
+        doubts=doubts[:, :n, :n],
     )

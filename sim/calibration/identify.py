@@ -12,7 +12,7 @@ from .estimate import traits_of
 from .fit import Unidentified
 
 _GIVE_WORLD = "give the run and its qrels (--run and --qrels, or world=)"
-_BOTH_ORDERS = "record every ordered pair of a few candidates: duelrank record --design all-pairs:top=12"
+_BOTH_ORDERS = "record triples of candidates, each pair in both orders: duelrank record --design triples"
 _REPEATS = "ask prompts again: duelrank record --design repeats; or, for a greedy judge, give --fixed temperature=0"
 _WHOLE_LISTS = "record prompts from the whole of the run's lists: duelrank record --design triples"
 

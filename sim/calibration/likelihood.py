@@ -28,6 +28,7 @@ class Evaluation(NamedTuple):
     log_likelihood: Array
     scores: Array  # [queries, parameters]
     strengths: Array  # [queries, n]
+    doubts: Array  # [queries, n, n]
     sites: Array | None  # [2, pairs, 2] each verdict's reading, as precision and precision * value
 
 
@@ -48,7 +49,7 @@ def _margins(theta: Array, batch: Batch, largest: float, biased: bool) -> Evalua
     def mean(values: Array) -> Array:
         return jax.ops.segment_sum(values, prompt, calls.size).reshape(calls.shape) / jnp.maximum(calls, 1)
 
-    def evaluate(theta: Theta) -> tuple[Array, tuple[Array, Array]]:
+    def evaluate(theta: Theta) -> tuple[Array, tuple[Array, Array, Array]]:
         margin, log_slope = _unsaturate(batch.margin, theta.saturation[query[prompt // 2]], largest)
         reading, fresh = mean(margin), theta.temperature[query, None]
         posterior = condition(theta, batch, reading, fresh / jnp.maximum(calls, 1), biased)
@@ -57,10 +58,10 @@ def _margins(theta: Array, batch: Batch, largest: float, biased: bool) -> Evalua
         fresh = jnp.where(calls > 1, fresh, 1.0)
         repeats = (calls - 1) * jnp.log(2 * jnp.pi * fresh) + scatter / fresh + jnp.log(jnp.maximum(calls, 1))
         rest = log_slope.sum() - jnp.where(calls > 1, repeats, 0.0).sum() / 2
-        return posterior.surrogate + rest, (posterior.log_density + rest, posterior.strengths)
+        return posterior.surrogate + rest, (posterior.log_density + rest, posterior.strengths, posterior.doubts)
 
-    scores, (value, strengths) = jax.grad(evaluate, has_aux=True)(_copies(theta, batch))
-    return Evaluation(value, jnp.stack(scores, axis=1), strengths, None)
+    scores, (value, strengths, doubts) = jax.grad(evaluate, has_aux=True)(_copies(theta, batch))
+    return Evaluation(value, jnp.stack(scores, axis=1), strengths, doubts, None)
 
 
 def _frozen_verdicts(mean: Array, variance: Array, wins: Array) -> tuple[Array, Array, Array]:
@@ -116,7 +117,8 @@ def _verdicts(theta: Array, batch: Batch, sites: Array, damping: float, biased: 
         log_reading = norm.logpdf(posterior.surprise, scale=jnp.sqrt(posterior.variance))
         value = posterior.log_density + jnp.where(calls > 0, log_probability - log_reading, 0.0).sum()
         surrogate = posterior.surrogate + jnp.where(calls > 0, log_probability, 0.0).sum()
-        return surrogate, Evaluation(value, value, posterior.strengths, matched + damping * (sites - matched))
+        damped = matched + damping * (sites - matched)
+        return surrogate, Evaluation(value, value, posterior.strengths, posterior.doubts, damped)
 
     scores, result = jax.grad(evaluate, has_aux=True)(_copies(theta, batch))
     return result._replace(scores=jnp.stack(scores, axis=1))
@@ -144,6 +146,15 @@ class Likelihood:
         rows = np.concatenate([np.ravel(batch.candidate) for batch in self.batches])
         strengths = np.concatenate([np.ravel(result.strengths) for result in self._latest])
         return strengths[np.argsort(rows)[np.count_nonzero(rows < 0) :]]
+
+    def doubts(self) -> list[np.ndarray]:
+        """For each query, the posterior covariance of its strengths as a share of the prior's, at the latest call."""
+        by_first_row = {}
+        for batch, result in zip(self.batches, self._latest, strict=True):
+            for rows, doubts in zip(np.asarray(batch.candidate), np.asarray(result.doubts), strict=True):
+                if size := np.count_nonzero(rows >= 0):
+                    by_first_row[rows[0]] = doubts[:size, :size]
+        return [by_first_row[row] for row in sorted(by_first_row)]
 
     def _total(self, results: list[Evaluation]) -> tuple[float, np.ndarray]:
         self._latest = results
