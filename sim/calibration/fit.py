@@ -108,14 +108,15 @@ class Uncertainty:
         random = np.random.default_rng(seed)
         names = sorted(self.measured)
         low, middle, high = np.array([self.measured[name] for name in names]).T
-        z = random.multivariate_normal(0 * middle, self.correlation, count, method="eigh", check_valid="ignore") / Z
-        values = middle + z * np.where(z > 0, high - middle, middle - low)
-        values = np.where([name in SPREADS for name in names], np.maximum(values, 0), values)
-        values = values.clip(
-            *np.transpose([range_of(name) if name in FURTHER else (-np.inf, np.inf) for name in names])
-        )
-        # Format 1's three come first, so that its fits keep their draws.
+        # What later formats added is drawn last, so that the same measurements keep their draws.
+        late = np.isin(names, FURTHER) & (np.count_nonzero(self.correlation, axis=0) == 1)
+        z, correlation = np.empty((count, len(names))), np.array(self.correlation)[np.ix_(~late, ~late)]
+        z[:, ~late] = random.multivariate_normal(0 * middle[~late], correlation, count, "ignore", method="eigh")
         shares = np.hstack([random.random((count, 3)), random.random((count, len(ASSUMED_SHARES) - 3))])
+        z[:, late] = random.normal(size=(count, late.sum()))
+        values = middle + z / Z * np.where(z > 0, high - middle, middle - low)
+        ranges = [range_of(name) if name in FURTHER else (0 if name in SPREADS else -np.inf, np.inf) for name in names]
+        values = values.clip(*np.transpose(ranges))
         return [
             self.split(dict(zip(names, row, strict=True)), dict(zip(ASSUMED_SHARES, share, strict=True)))
             for row, share in zip(values.tolist(), shares.tolist(), strict=True)
