@@ -103,7 +103,7 @@ def results(files: list[Scored], real: np.ndarray, errors: dict[str, np.ndarray]
         ]
         for at, each in enumerate(files)
     ]
-    header = ["Mean error, RMS. Fitted to", *np.char.upper(np.unique(years)), "All", "Chance"]
+    header = ["The twin is fitted to", *np.char.upper(np.unique(years)), "All", "Chance"]
     names = ", ".join(f"`{name}`" for name in ALGORITHMS)
     return f"{table(header, summary)}\n\n{table([names, 'Real NDCG@10', *errors], rows)}"
 

@@ -1,6 +1,7 @@
 """The shape of the synthetic judge's strengths, and its other kinds of prompt: drawing them, and fitting them."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -161,6 +162,46 @@ def test_what_the_labels_cannot_show_is_left_out(sample, every_kind):
 def test_a_tiny_sample_gets_the_usual_shape_with_wide_intervals():
     tiny = fitted(*synthetic_sample(JUDGE, queries=3, n=6, prompts=15))
     assert 0 < tiny.parameters["grade_share"] < 0.4 < np.ptp(tiny.intervals["grade_share"])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("scores", ["[-2.5]", "[Infinity]", None], ids=["stuck", "certain", "as given"])
+def test_odd_single_prompts_and_partial_labels_give_a_judge(sample, every_kind, scores):
+    """Pairs and single prompts share only some queries, the run ends early, and the qrels omit some queries."""
+    ranks, qrels = sample[1]
+    single = every_kind["scores"].str.count(",") == 0
+    table = every_kind.assign(scores=every_kind["scores"].mask(single, scores or every_kind["scores"]))
+    table = table[np.where(table["margin"].notna(), table["query_id"] < "3", table["query_id"].between("2", "4"))]
+    fit = fitted(table, Labels(ranks.query("rank < 70"), qrels.query("query_id > '12'")))
+    assert fit.to_json() and fit.intervals["single_bias"] and not misses(fit, ["signal", "set_shared"])
+    assert (fit.parameters["single_bias"] > 0) == (scores == "[Infinity]")
+
+
+def test_on_a_real_model_s_scores_the_twin_predicts_another_year_where_the_plain_model_errs_high(data):
+    paths = [data / "scores" / f"{year}.e5.flan-t5-xl.tsv.gz" for year in ("dl19", "dl20")]
+    seen, unseen = (
+        duelrank.load_world(data / "trec-dl" / f"{year}.e5.run", data / "trec-dl" / f"{year}.qrels")
+        for year in ("dl19", "dl20")
+    )
+    rows, judge = pd.read_csv(paths[0], sep="\t", dtype={"query_id": str, "doc_id": str}), duelrank.load_judge(paths[0])
+    rows = rows.assign(query=rows.index // 100, rank=1, relevance=rows["score"] / judge.spread)
+    order = np.random.default_rng(0).random((43, 100)).argsort() + 100 * np.arange(43)[:, None]
+    pairs = np.stack([np.tile(order, 2), np.hstack([np.roll(order, 1, 1), np.roll(order, -2, 1)])], 2).reshape(-1, 2)
+    margins = Imitation(rows, pairs.ravel(), np.full(len(pairs), 2))(judge.terms.parameters, 1)[1][0, ::2]
+    query_id, doc_id = (rows[name].to_numpy()[pairs.T] for name in ("query_id", "doc_id"))
+    table = pd.DataFrame({"query_id": query_id[0], "first": doc_id[0], "second": doc_id[1], "margin": margins})
+    real, twin, plain = (
+        duelrank.simulate("anchor", judge=each, world=unseen, budgets=None, trials=20_000, progress=False)["ndcg"][0]
+        for each in (paths[1], fitted(table, seen), fitted(table, seen, **dict.fromkeys(SHAPE, 0)))
+    )
+    assert abs(twin - real) < 0.02 < plain - real
+
+
+def test_the_shipped_twins_are_judges():
+    twins = pd.read_csv(Path(__file__).parents[1] / "recordings" / "twins.tsv", sep="\t")
+    for parameters in twins.loc[:, "signal":].to_dict("records"):
+        table = duelrank.simulate("anchor", judge=parameters, budgets=None, trials=500, progress=False)
+        assert 0.4 < table["ndcg"][0] < 0.8
 
 
 def test_the_command_fits_verdicts_of_every_kind(sample, every_kind, tmp_path, capsys):

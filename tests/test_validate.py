@@ -64,11 +64,11 @@ def test_it_replays_what_rerank_did_and_the_twin_beats_both_controls(recorded, t
 
 
 def test_a_judge_that_no_twin_can_be_fails_the_check():
-    """It buries the best grade and is otherwise right, which no straight line in relevance imitates."""
+    """It buries grades 1 and 3 and prizes grade 2, a zigzag in relevance that the model cannot follow."""
     table, labels = synthetic_sample({"signal": 0, "cycles": 0.1, "order_noise": 0.1}, queries=30, n=8)
     grades = np.tile([2, 1, 2, 3, 0, 0, 1, 0], 30)
     labels.qrels["relevance"] = grades
-    strength = np.where(grades == 3, -1, 2 * grades)[:8]
+    strength = np.where(grades % 2, -2, 2 * grades)[:8]
     table["margin"] += strength[table["first"].astype(int)] - strength[table["second"].astype(int)]
     result = validate(world_of(labels), table, k=2, trials=300)
     assert {"heap", "quick", "all-pairs", "bayes"} <= set(result.tables["results"]["algorithm"])

@@ -54,11 +54,11 @@ def measure(design: Design, plain: Estimate, held: Mapping[str, float], sees_rel
     usual = SyntheticJudge().replace(**USUAL_SHARING, single_misread=_as_good_as_pairs(plain.values)).parameters
     rows = {name: [held.get(name, usual[name])] * 3 for name in FURTHER}
     rows |= {name: [low, usual[name], high] for name, (low, high) in _SHARING_RANGES.items() if name not in held}
-    found = Measurements(rows, pd.DataFrame(), set(FURTHER) - set(held))
+    found = Measurements(rows, pd.DataFrame(), set[str](FURTHER) - set(held))
     ends = {name: plain.intervals.get(name, [plain.values[name]] * 2) for name in NAMES}
     found.take(Matched({name: [low, plain.values[name], high] for name, (low, high) in ends.items()}, plain.covariance))
-    grades = design.candidates["relevance"]
-    if not sees_relevance or grades.nunique() < 2:
+    grades = design.candidates["relevance"].dropna().to_numpy()
+    if not sees_relevance or len(np.unique(grades)) < 2:
         return found
     if plain.values["misread"] <= _NO_MISREADING * abs(plain.values["signal"]) * grades.std():
         return found

@@ -20,15 +20,14 @@ class _Prompts(ABC):
     """Prompts of one kind, beside what the pairs show of their candidates. `shown` is rows of `Design.others`."""
 
     def __init__(self, glimpse: Glimpse, shown: Any) -> None:
-        keys, columns = ["query_id", "doc_id"], ["query_id", "doc_id", "rank", "relevance"]
-        everyone: Any = pd.concat([glimpse.candidates[columns], shown[columns]]).drop_duplicates(keys).sort_values(keys)
+        keys = ["query_id", "doc_id"]
+        everyone: Any = pd.concat([glimpse.candidates, shown], join="inner")
+        everyone = everyone.drop_duplicates(keys).sort_values(keys)
         everyone["query"] = everyone.groupby("query_id").ngroup()
         index = pd.MultiIndex.from_frame(everyone[keys])
         # In an order that owes nothing to the file's.
-        spelling = shown.groupby("prompt")["doc_id"].agg("\0".join)
-        shown = shown.assign(spelling=shown["prompt"].map(spelling)).sort_values(
-            ["query_id", "spelling"], kind="stable"
-        )
+        spelling = shown["prompt"].map(shown.groupby("prompt")["doc_id"].agg("\n".join))
+        shown = shown.assign(spelling=spelling).sort_values(["query_id", "spelling", "prompt"], kind="stable")
         self._paired = index.get_indexer(pd.MultiIndex.from_frame(glimpse.candidates.filter(keys)))
         self._rows = index.get_indexer(pd.MultiIndex.from_frame(shown[keys]))
         self.glimpse, self.scores, self.grade = glimpse, shown["score"].to_numpy()[None], shown["relevance"].to_numpy()
