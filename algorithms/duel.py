@@ -14,8 +14,9 @@ from ..native.kernels import inline, invoke, kernel
 from ..native.sequences import lazy
 from ..native.streams import bits, uniform
 from ..native.structs import Key, Part, Struct, struct, viewer
-from ..oracles.asking import answer, beats, heard, pose, pose_pair, posed_prompt, reply, start_posing
+from ..oracles.asking import answer, beats, heard, pose, pose_pair, posed_prompt, reply, scored, start_posing
 from ..oracles.ledger import open_round
+from ..oracles.log import prompt_at
 from ..oracles.oracle import Oracle, decide_by_majority
 from .standing import Standing, order_so_far, place, rank_by_score
 
@@ -103,6 +104,19 @@ class Duel(Struct):
     def heard(self, call: int) -> tuple[int, int, float]:
         """Who was shown first, who second, and the answer. For an algorithm on pairs that is marked `reads_log`."""
         return heard(run_of(self).oracle, call)
+
+    def shown(self, call: int) -> Ints:
+        """The candidates of a call of any size, for such an algorithm."""
+        return prompt_at(run_of(self).oracle.log, call)
+
+    def scored(self, call: int, place: int) -> float:
+        """The score that one of them got, or its sign unless `hears_margins`."""
+        return scored(run_of(self).oracle, call, place)
+
+    def offers(self, size: int) -> bool:
+        """Whether the judge answers prompts of so many candidates."""
+        judge = run_of(self).oracle.judge
+        return (size == 2 or judge.any_size) and not judge.lacks >> min(size, 62) & 1
 
     def place(self, item: int) -> None:
         """The next place in the result is settled."""

@@ -3,8 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -30,6 +30,10 @@ class Plan:
     @property
     def budget_limits(self) -> np.ndarray:
         return np.array([min(budget, NO_BUDGET) for budget in self.budgets], np.int64)
+
+    def beyond_pairs(self) -> Self:
+        """For a judge that offers more than pairs."""
+        return replace(self, algorithm=self.algorithm.beyond_pairs())
 
     def oracle_for(self, judge: Judge) -> str:
         if self.oracle != "auto":

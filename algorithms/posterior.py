@@ -16,6 +16,7 @@ class Posterior:
     mean: np.ndarray
     spread: np.ndarray
     total: int
+    first_stage: np.ndarray  # the part of the mean that comes from it
 
     def top_k_probability(self, k: int) -> np.ndarray:
         """By seeded sampling, so within about 0.008. Those below `depth` keep their place, and get 0 or 1."""

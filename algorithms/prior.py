@@ -21,8 +21,8 @@ def first_stage_prior(duel: Duel, score_weight: float) -> Floats:
     for i in range(1, duel.n):
         if scores[i] > scores[i - 1]:
             return prior
-    rank_mean, rank_spread = _moments(prior, head)
-    score_mean, score_spread = _moments(scores, head)
+    rank_mean, rank_spread = moments(prior, head)
+    score_mean, score_spread = moments(scores, head)
     for i in range(duel.n if score_spread > 0 else 0):
         from_score = max(rank_mean + (scores[i] - score_mean) * rank_spread / score_spread, 2 * duel.rank_prior[i] - 6)
         prior[i] += score_weight * (from_score - prior[i])
@@ -30,7 +30,7 @@ def first_stage_prior(duel: Duel, score_weight: float) -> Floats:
 
 
 @kernel
-def _moments(values: Floats, count: int) -> tuple[float, float]:
+def moments(values: Floats, count: int) -> tuple[float, float]:
     centre = squares = 0.0
     for i in range(count):
         centre += values[i] / count

@@ -46,7 +46,7 @@ class Ranking:
 
     @functools.cached_property
     def top_k_probability(self) -> np.ndarray | None:
-        """By candidate number, its chance of being among the k most relevant. Only `bayes` gives it."""
+        """By candidate number, its chance of being among the k most relevant. Only `bayes` and `mixed` give it."""
         return self.posterior and self.posterior.top_k_probability(self.k)
 
 
@@ -56,6 +56,7 @@ def follow(
     """Rank n candidates by a plan with one budget. `scores` are the first stage's."""
     if plan.unit == "tokens" and lengths is None:
         raise InputError("a budget in tokens needs the candidates' lengths")
+    plan = plan.beyond_pairs() if getattr(judge, "any_size", False) else plan
     oracle = plan.oracle_for(judge)
     setting = (plan.algorithm, oracle, plan.k, plan.unit, plan.max_rounds, judge.frozen, n)
     # Taken, not borrowed: a judge may itself call `rank`.

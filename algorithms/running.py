@@ -117,8 +117,9 @@ class Runner:
         if not self.algorithm.algorithm.keeps_posterior:
             return None
         if not standing.scored:  # there was nothing to ask
-            return Posterior(FIRST_STAGE_TREND * self.duel.held["rank_prior"][:n], np.ones(n), total)
-        return Posterior(self.scores(), standing.held["spread"][:n].copy(), total)
+            prior = FIRST_STAGE_TREND * self.duel.held["rank_prior"][:n]
+            return Posterior(prior, np.ones(n), total, prior)
+        return Posterior(self.scores(), standing.held["spread"][:n].copy(), total, self.state.read("first_stage", n))
 
     def cancel(self) -> None:
         """From another thread. The kernel may overwrite the limit, so repeat until it has stopped."""

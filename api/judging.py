@@ -94,7 +94,7 @@ def rank_list(
         yield from _as_replies(prompts, found)
 
     scores = None if each.scores is None else checked_scores(each.scores[:n], n)
-    batched = Batched(replies, judge.has_margins, frozen=True, any_size=_any_size(judge, plan))
+    batched = Batched(replies, judge.has_margins, frozen=True, any_size=_any_size(judge, plan), sizes=judge.sizes)
     ranking = follow(plan, batched, n, scores, lengths_of(each, judge, plan))
     reported = sum(judgement.tokens for judgement in heard.values())
     return replace(ranking, tokens=reported or ranking.tokens or 0), heard
@@ -112,7 +112,8 @@ def rehearse(each: CandidateList, judge: TextJudge | Replay, plan: Plan) -> int:
             scores = [strength[number] for number in shown]
             yield scores if len(shown) > 2 else scores[0] - sum(scores[1:]) + 0.5
 
-    follow(plan, Batched(replies, frozen=True, any_size=_any_size(judge, plan)), n, None, lengths_of(each, judge, plan))
+    stand_in = Batched(replies, judge.has_margins, frozen=True, any_size=_any_size(judge, plan), sizes=judge.sizes)
+    follow(plan, stand_in, n, None, lengths_of(each, judge, plan))
     check_sizes(judge, set(map(len, asked)))
     return len(asked)
 
@@ -125,7 +126,7 @@ def check_sizes(judge: TextJudge | Replay, sizes: set[int]) -> None:
 
 def _any_size(judge: TextJudge | Replay, plan: Plan) -> bool:
     """Also where only the algorithm wants it, so that the judge may say what it lacks."""
-    return judge.sizes != {2} or not plan.algorithm.algorithm.pairwise
+    return judge.sizes != {2} or plan.algorithm.algorithm.shows != (2,)
 
 
 def _as_replies(prompts: list[Shown], judgements: list[Judgement]) -> list[Any]:

@@ -31,6 +31,7 @@ from .judging import check_lists, check_sizes, rank_list, rehearse
 from .models import as_text_judge
 from .passages import read_passages, read_scores
 from .plans import resolve_plan
+from .weighing import labelled, reweighed
 
 
 @dataclass(frozen=True)
@@ -147,16 +148,20 @@ def rerank_lists(
     show_progress: bool = False,
     unit: str = "calls",
     max_rounds: int | None = None,
+    learn_from: Any = None,
 ) -> Reranked:
     """Rerank each list's `passages`, with `budget` calls or tokens for each. The judge may also be a `Replay`.
 
-    A query's result depends on its id and the seed, and not on which other queries are run with it.
+    A query's result depends on its id and the seed, and not on which other queries are run with it. The
+    exception is `learn_from`: qrels for some of the queries, from which `bayes` and `mixed` learn how much weight the
+    first stage deserves. No query is ranked with a weight that its own labels set.
     """
     plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published, max_rounds)
     seeds = [query_seed(seed, each.query_id) for each in lists]
+    truth = None if learn_from is None else labelled(lists, learn_from, plan)
     reranked = _rerank(lists, seeds, judge, plan, store, show_progress, Clock())
     warn_of(reranked.unanswered)
-    return reranked
+    return replace(reranked, rankings=reweighed(lists, reranked.rankings, truth, plan.k)) if truth else reranked
 
 
 def query_seed(seed: int, query_id: str) -> int:
@@ -178,8 +183,10 @@ def _rerank(
     check_lists(lists, needs_text=not isinstance(judge, Replay))
     judge = as_text_judge(judge, store is not None)
     by_size = {len(each.passages): each for each in lists}
-    if plan.algorithm.name in PAIRWISE and not show_progress:  # a rehearsal would show nothing new
-        check_sizes(judge, {2})
+    plan = plan.beyond_pairs() if judge.sizes != {2} else plan
+    pairwise = plan.algorithm.name in PAIRWISE
+    if (pairwise or plan.algorithm.algorithm.adapts) and not show_progress:  # a rehearsal would show nothing new
+        check_sizes(judge, {2} if pairwise else set())
         expected = dict.fromkeys(by_size, 0)
     else:
         expected = {n: rehearse(each, judge, plan) for n, each in by_size.items()}

@@ -9,8 +9,7 @@ import pandas as pd
 
 from ..algorithms.plan import checked_budgets
 from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
-from ..algorithms.running import Runner
-from ..oracles.judges.judge import Judge
+from ..oracles.judges.judge import Judge, offers_more_than_pairs
 from ..oracles.ledger import UNITS
 from ..sim.answers import Recording
 from ..sim.engine import run_settings
@@ -85,8 +84,8 @@ def default_trials(judge: Judge, world: World) -> int:
 
 def check_answerable(settings: Iterable[Setting]) -> None:
     """Refuse, before any trial, an algorithm whose prompts its judge cannot answer."""
-    for each in {id(each.judge): each for each in settings if not each.algorithm.algorithm.pairwise}.values():
-        if not Runner(each, each.judge, 2).oracle.judge.any_size:
+    for each in {id(each.judge): each for each in settings if each.algorithm.algorithm.shows != (2,)}.values():
+        if not offers_more_than_pairs(each.judge, 2):
             spec = each.algorithm.spec
             raise InputError(f"{spec} shows one candidate or several at a time, but this judge answers only pairs")
 

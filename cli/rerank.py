@@ -3,6 +3,7 @@
 import textwrap
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
 def rerank(
     judging: Judging,
     qrels: o.Qrels = None,
+    learn_from: Annotated[
+        Path | None,
+        Option(metavar="QRELS", help="Learn the first stage's weight from these. No query uses its own labels."),
+    ] = None,
     k: o.K = 10,
     budget: o.Budget = None,
     unit: o.Unit = "calls",
@@ -56,6 +61,7 @@ def rerank(
     judge = judging.judge()
     how = {"k": k, "budget": budget, "algorithm": algorithm, "oracle": oracle, "seed": seed}
     how |= {"as_published": as_published, "unit": unit, "max_rounds": max_rounds}
+    how |= {"learn_from": learn_from} if learn_from else {}
     settings = {**judging.settings(lists, judge), **how, "qrels": qrels, "cutoff": cutoff}
     output = out and open_output(judging, out, "rerank", settings, overwrite)
     reranked = rerank_lists(lists, judge, **how, store=judging.store, show_progress=True)

@@ -143,6 +143,12 @@ def heard(o: Oracle, call: int) -> tuple[int, int, float]:
 
 
 @inline
+def scored(o: Oracle, call: int, place: int) -> float:
+    score = reply_at(o.log, call)[place]
+    return score if o.reveals_margins else float(sign(score))
+
+
+@inline
 def start_posing(o: Oracle, size: int) -> None:
     """A judge that takes a round at once must see it coming. So must any judge of other prompts than pairs."""
     if size != 2 and not o.judge.any_size:

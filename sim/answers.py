@@ -26,8 +26,6 @@ USUAL_N = 100
 SINGLE, PAIR, SET = range(3)  # kinds of prompt
 _IDS = ["query_id", "doc_id"]
 _USUAL_QUERY_TOKENS = 8
-# What the built-in algorithms that are not pairwise show the judge, where that is known before they run.
-_SHOWS = {"pointwise": SINGLE, "setwise": SET}
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,7 @@ class _Placed:
 
 class Answers(ABC):
     frozen, has_margins = True, True
+    _adapting: tuple[int, ...] = (2,)  # sizes of prompt that must be whole for an algorithm that takes what is offered
 
     def __init__(self, name: str, source: Mapping[str, str], candidates: pd.DataFrame) -> None:
         """`candidates` has query_id and doc_id, and any of score, pointwise, tokens and query_tokens."""
@@ -118,8 +117,8 @@ class Answers(ABC):
         if algorithm.algorithm is ALGORITHMS.get(algorithm.name):
             if algorithm.name == "first-stage":
                 return _Reach(math.inf)
-            if (kind := PAIR if algorithm.algorithm.pairwise else _SHOWS.get(algorithm.name)) is not None:
-                return reaches[kind]
+            shows = self._adapting if algorithm.algorithm.adapts else algorithm.algorithm.shows
+            return min((reaches[size - 1] for size in shows), key=lambda reach: reach.depth)
         return self._reach_of_any(reaches, surely)
 
     def _place(self, world: World) -> _Placed:
@@ -210,6 +209,8 @@ class Recording(Answers):
 
 class Scores(Answers):
     """`terms` are the synthetic model's, in units of the scores' standard deviation within a query."""
+
+    _adapting = (1, 2)
 
     def __init__(self, name: str, source: Mapping[str, str], candidates: Any) -> None:
         by_query = candidates.groupby("query_id", sort=False)["score"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..algorithms.plan import Plan
-from ..oracles.judges.judge import Judge
+from ..oracles.judges.judge import Judge, offers_more_than_pairs
 from ..oracles.judges.matrices import in_order_of
 from ..oracles.judges.recorded import Recorded
 from ..support.errors import InputError
@@ -62,6 +62,8 @@ def setting_for(
     if groups * len(plan.budgets) > MAX_CELLS:
         raise InputError(f"{groups:,} queries x {len(plan.budgets):,} budgets is past the limit of {MAX_CELLS:,}")
     cutoff = plan.k if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)
+    if plan.algorithm.auto and offers_more_than_pairs(judge, n):
+        plan = plan.beyond_pairs()
     plan = replace(plan, algorithm=suited_to(plan.algorithm, judge), oracle=plan.oracle_for(judge))
     sizes: dict[str, Any] = {"n": n, "cutoff": cutoff, "trials": trials, "groups": groups}
     return Setting(**vars(plan), **sizes, judge=judge, world=world, scores_sorted=scores_sorted)

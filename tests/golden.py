@@ -13,7 +13,7 @@ FOLDER = Path(__file__).parent / "golden"
 ORACLES = ("bidirectional", "randomized", "one-way", "margin")
 PUBLISHED = ("bubble", "heap", "quick", "mohajer", "mohajer:repeats=2", "mohajer-bubble", "pac", "all-pairs")
 OTHERS = ("first-stage", "tournament", "anchor", "swiss", "trueskill", "random-pairs", "bayes", "bayes:batch=4")
-ANY_SIZE = ("pointwise", "setwise")
+ANY_SIZE = ("pointwise", "setwise", "cascade", "listwise", "realm", "mixed")
 CASES = [*itertools.product(PUBLISHED, (False, True)), *itertools.product(OTHERS + ANY_SIZE, (False,))]
 # A frozen judge that is inlined, one that draws anew, and one with verdicts only.
 JUDGES = ("like-flan-t5-large", "position-biased:drift=0.3,cache=0.2", "uniform:frozen=true")

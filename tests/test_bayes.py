@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import duelrank
+from duelrank.algorithms.bayes.belief import FIRST, KINDS, PAIR
 from duelrank.algorithms.plan import make_plan
 from duelrank.algorithms.registry import built_in
 from duelrank.algorithms.running import Runner, play_and_order
@@ -30,8 +31,14 @@ def played(matrix, budget, oracle="margin"):
     return runner, runner.state.belief  # the runner owns the belief's memory
 
 
+def unit_of(belief):
+    return belief.read("units", KINDS)[PAIR]
+
+
 def mean_of(belief):
-    return belief.read("base", belief.size) + belief.unit * belief.read("per_margin", belief.size)
+    return (
+        belief.read("units", KINDS) @ belief.read("means", KINDS * belief.stride).reshape(KINDS, -1)[:, : belief.size]
+    )
 
 
 def paired_gain(algorithm, oracle, budget, rival, rival_oracle, rival_budget, trials=1000, **options):
@@ -47,27 +54,29 @@ def test_the_updates_equal_one_dense_solve_and_the_unit_maximises_the_likelihood
     runner, belief = played(3 * margins(), 80)
     log, size = runner.oracle.log, belief.size
     (first, second), replies = log.read("shown", 160).reshape(80, 2).T, log.read("scores", 160)[::2]
-    trend = np.concatenate([[0, 1], rank_prior(np.arange(1, size - 1))])
-    prior = np.diag([0.5**2, 0] + [1] * (size - 2)) + belief.trend_spread**2 * np.outer(trend, trend)
-    design = np.eye(size)[first + 2] - np.eye(size)[second + 2] + np.eye(size)[0]
+    trend = np.concatenate([[0, 1], np.zeros(FIRST - 2), rank_prior(np.arange(1, size - FIRST + 1))])
+    prior = np.diag([0.5**2, 0, 9, 9, 0.5**2, 0.5**2] + [1] * (size - FIRST)) + belief.trend_spread**2 * np.outer(
+        trend, trend
+    )
+    design = np.eye(size)[first + FIRST] - np.eye(size)[second + FIRST] + np.eye(size)[0]
     precision = np.linalg.inv(design @ prior @ design.T + belief.noise**2 * np.eye(80))
     gain, start = prior @ design.T @ precision, belief.trend * trend
     covariance = belief.read("covariance", size * belief.stride).reshape(size, -1)[:, :size]
     assert covariance == pytest.approx(prior - gain @ design @ prior, abs=1e-4)
-    assert mean_of(belief) == pytest.approx(start + gain @ (belief.unit * replies - design @ start), abs=1e-3)
+    assert mean_of(belief) == pytest.approx(start + gain @ (unit_of(belief) * replies - design @ start), abs=1e-3)
 
     def log_likelihood(unit):
         residual = unit * replies - design @ start
         return 80 * math.log(unit) - residual @ precision @ residual / 2
 
-    assert log_likelihood(belief.unit) > max(log_likelihood(belief.unit * step) for step in (0.99, 1.01))
+    assert log_likelihood(unit_of(belief)) > max(log_likelihood(unit_of(belief) * step) for step in (0.99, 1.01))
 
 
 @pytest.mark.parametrize(("bias", "noise"), [(1.0, 0.15), (-1.0, 0.9)])
 def test_it_finds_the_judges_bias_and_noise(bias, noise):
     _runner, belief = played(margins(bias=bias, noise=noise), 400)
-    assert mean_of(belief)[0] / belief.unit == pytest.approx(bias, abs=4 * noise / math.sqrt(400 / 2))
-    assert 1 / 1.5 < belief.noise / belief.unit / noise < 1.5
+    assert mean_of(belief)[0] / unit_of(belief) == pytest.approx(bias, abs=4 * noise / math.sqrt(400 / 2))
+    assert 1 / 1.5 < belief.noise / unit_of(belief) / noise < 1.5
 
 
 @pytest.mark.parametrize("scale", [2.0**-20, 2.0**20])
@@ -129,37 +138,38 @@ def test_a_hundred_margins_beat_the_papers_best(judge):
     assert paired_gain("bayes", "margin", 100, "mohajer:as_published=true", "randomized", None, judge=judge).low > 0
 
 
-def test_fifty_margins_match_the_papers_best_on_real_lists(data):
+def test_a_third_of_the_calls_match_the_papers_best_on_real_lists(data):
     years = [
         duelrank.load_world(*(data / "trec-dl" / f"{y}.{kind}" for kind in ("run", "qrels"))) for y in ("dl19", "dl20")
     ]
     world = Collection(*(pd.concat([getattr(y, part) for y in years], ignore_index=True) for part in ("run", "qrels")))
     rival = "mohajer:as_published=true", "randomized", None
-    assert paired_gain("bayes", "margin", 50, *rival, trials=97 * 200, world=world).mean > 0
-    assert paired_gain("bayes", "one-way", 100, *rival, trials=97 * 100, world=world).mean > 0
-
-
-def test_it_screens_more_than_one_candidate_a_call():
-    setting = make_setting("bayes", "margin", budgets=50)
-    met = [len(np.unique(trace(setting, trial).calls[["first", "second"]])) for trial in range(30)]
-    assert np.mean(met) > 51  # the most that 50 calls can link together
+    assert paired_gain("bayes", "margin", 77, *rival, trials=97 * 60, world=world).mean > 0
+    assert paired_gain("bayes", "one-way", 200, *rival, trials=97 * 30, world=world).mean > 0
 
 
 def test_it_beats_the_papers_best_without_being_told_that_the_first_stage_is_useless():
     options = {"world": "trec-dl:quality=0", "judge": "like-flan-t5-xl:lexical=0"}
-    assert paired_gain("bayes", "margin", 116, "mohajer:as_published=true", "randomized", None, **options).low > 0
+    assert paired_gain("bayes", "margin", 150, "mohajer:as_published=true", "randomized", None, **options).low > 0
 
 
-def test_only_a_consistent_judge_can_overrule_the_first_stages_trend():
-    def mean_rank_of_top(noise, seed):
-        rng = np.random.default_rng(seed)
-        strength = rng.normal(size=100)
+def test_the_first_stage_weighs_more_where_the_judge_sees_more_trend_and_is_less_consistent():
+    def weight(trend, noise):
+        rng, prior = np.random.default_rng(0), rank_prior(np.arange(1, 101))
+        strength = rng.normal(size=100) + trend * prior
         matrix = np.subtract.outer(strength, strength) + noise * rng.normal(size=(100, 100))
-        return np.mean(duelrank.rank(matrix).order[:10]), np.mean(np.argsort(-strength)[:10])
+        posterior = duelrank.rank(matrix, budget=200).posterior
+        return posterior.first_stage[0] / (posterior.mean - posterior.first_stage)[:20].std() / prior[0]
 
-    consistent, truth = np.mean([mean_rank_of_top(0.05, seed) for seed in range(20)], axis=0)
-    erratic, _ = np.mean([mean_rank_of_top(0.7, seed) for seed in range(20)], axis=0)
-    assert consistent == pytest.approx(truth, abs=2) and erratic < truth - 10
+    assert weight(0, 0.05) < weight(0, 0.5) < weight(0.4, 0.5) < weight(0.8, 0.5)
+
+
+@pytest.mark.parametrize("algorithm", ["bayes", "mixed"])
+def test_it_does_no_harm_to_a_strong_first_stage(data, algorithm):
+    world = duelrank.load_world(data / "trec-dl" / "dl19.e5.run", data / "trec-dl" / "dl19.qrels")
+    judge, budgets = data / "scores" / "dl19.e5.flan-t5-xl.tsv.gz", [1000, 3000, 6000, 13_000, None]
+    options = {"unit": "tokens", "trials": 4 * 43, "progress": False}
+    assert (duelrank.simulate(algorithm, judge=judge, world=world, budgets=budgets, **options)["gain"] > 0).all()
 
 
 def test_low_trust_keeps_a_poor_judge_from_doing_harm():

@@ -5,9 +5,11 @@ import math
 from ...native.hints import keep_apart
 from ...native.kernels import inline, kernel
 from ..duel import Duel
-from .belief import Belief, absorb_calls, evidence, forget
+from .belief import Belief, evidence, forget
+from .prompts import absorb_calls
+from .relevance import NOISE, assume_noise
 
-NOISE, _LOG_SPREAD = 0.2, 0.85
+_LOG_SPREAD = 0.85
 _STEP = 1.5
 _RANGE = 0.05, 8.0
 
@@ -37,6 +39,6 @@ def fit(belief: Belief) -> float:
 
 @kernel
 def replay(duel: Duel, belief: Belief, noise: float, calls: int) -> None:
-    belief.noise = noise
+    assume_noise(belief, noise)
     forget(belief)
     absorb_calls(duel, belief, calls)

@@ -1,4 +1,4 @@
-"""How to read the judge: as margins, as margins but for the wild ones, as signs alone, or as saying nothing.
+"""How to read replies about pairs: as margins, as margins but for the wild ones, as signs alone, or as saying nothing.
 
 Each reading gives the replies a likelihood. Margins are taken as they come until another reading is far more likely.
 """
@@ -9,10 +9,12 @@ from ...native.kernels import inline, kernel
 from ...native.structs import Part, Struct, struct
 from ..duel import Duel
 from ..replies import HUGE, Tally, add, all_alike, are_chances, clear, typical_size
-from .belief import Belief, absorb_calls, evidence, read
-from .noise import NOISE, fit, refit_noise, replay
+from .belief import Belief, evidence
+from .noise import fit, refit_noise, replay
+from .prompts import absorb_calls, read
+from .relevance import NOISE
 
-_FIRST_REFIT = 12  # calls; before that, too few of them close a loop to show the noise
+_FIRST_REFIT = 12  # pairs; before that, too few of them close a loop to show the noise
 _FIRST_ALARM = 4
 _CONVINCING = 5.0  # a log-likelihood ratio
 _DOUBTFUL_NOISE, _DOUBTFUL_LEAD = 0.4, 0.2  # margins that fit better than either need no other reading tried
@@ -27,12 +29,15 @@ _HALF_LOG_TAU = math.log(2 * math.pi) / 2  # which `evidence` leaves out for eac
 class Reader(Struct):
     replies: Part[Tally]  # as they came
     margins: Part[Tally]  # as they are read
+    were_verdicts: bool  # when the reading was last chosen
+    calls: int  # of any kind, so far
     next_refit: int
     alarm: float  # the lead of the sizes at which to think again
 
 
 @kernel
 def start_reading(reader: Reader) -> None:
+    reader.calls, reader.were_verdicts = 0, False
     clear(reader.replies)
     clear(reader.margins)
     reader.next_refit, reader.alarm = _FIRST_REFIT, -_CONVINCING
@@ -42,23 +47,27 @@ def start_reading(reader: Reader) -> None:
 def learn(duel: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
     """Absorb the new calls one by one, so that the result does not depend on how they were batched."""
     replies = reader.replies
-    while replies.count < duel.calls():
-        reply, were_verdicts = duel.heard(replies.count)[2], replies.only_verdicts
+    while reader.calls < duel.calls():
+        reader.calls += 1
+        if len(duel.shown(reader.calls - 1)) != 2:
+            absorb_calls(duel, belief, reader.calls)
+            continue
+        reply = duel.heard(reader.calls - 1)[2]
         add(replies, reply)
-        calls = replies.count
-        if calls == 1 or were_verdicts != replies.only_verdicts or belief.chances != are_chances(duel, replies):
+        pairs = replies.count
+        if reader.were_verdicts != replies.only_verdicts or belief.chances != are_chances(duel, replies):
             _take_as_given(duel, reader, belief)
         else:
             add(reader.margins, read(belief, reply))
-            absorb_calls(duel, belief, calls)
-        due = calls == reader.next_refit
+            absorb_calls(duel, belief, reader.calls)
+        due = pairs == reader.next_refit
         if due:
-            reader.next_refit += calls // 2
+            reader.next_refit = pairs * 5 // 2
             refit_noise(duel, belief, trial)
-        if not replies.only_verdicts and not all_alike(replies) and calls >= _FIRST_ALARM:
+        if not replies.only_verdicts and not all_alike(replies) and pairs >= _FIRST_ALARM:
             lead = _lead_of_sizes(reader, belief)
             usual = not belief.verdicts and belief.wild == HUGE and not belief.centre and not _lopsided(replies)
-            doubtful = belief.noise > _DOUBTFUL_NOISE and lead < _DOUBTFUL_LEAD * calls
+            doubtful = belief.noise > _DOUBTFUL_NOISE and lead < _DOUBTFUL_LEAD * pairs
             if lead < reader.alarm or (due and (doubtful or not usual)):
                 _choose_reading(duel, reader, belief, trial)
                 reader.alarm = min(_lead_of_sizes(reader, belief), 0) - _CONVINCING
@@ -85,22 +94,23 @@ def _lopsided(replies: Tally) -> bool:
 @inline
 def _take_as_given(duel: Duel, reader: Reader, belief: Belief) -> None:
     belief.chances, belief.verdicts = are_chances(duel, reader.replies), reader.replies.only_verdicts
-    belief.centre, belief.wild, reader.alarm = 0.0, HUGE, -_CONVINCING
+    belief.centre, belief.wild, reader.alarm, reader.were_verdicts = 0.0, HUGE, -_CONVINCING, belief.verdicts
     _tally_margins(duel, reader, belief)
-    replay(duel, belief, belief.noise, reader.replies.count)
+    replay(duel, belief, belief.noise, reader.calls)
 
 
 @kernel
 def _tally_margins(duel: Duel, reader: Reader, belief: Belief) -> None:
     clear(reader.margins)
-    for call in range(reader.replies.count):
-        add(reader.margins, read(belief, duel.heard(call)[2]))
+    for call in range(reader.calls):
+        if len(duel.shown(call)) == 2:
+            add(reader.margins, read(belief, duel.heard(call)[2]))
 
 
 @inline
 def _choose_reading(duel: Duel, reader: Reader, belief: Belief, trial: Belief) -> None:
     """Fit each reading's noise, and keep the most likely. One that discards sizes must be convincing."""
-    calls, margins = reader.replies.count, reader.margins
+    calls, margins = reader.calls, reader.margins
     centre = reader.replies.mean if _lopsided(reader.replies) and not belief.chances else 0.0
     unchanged = not belief.verdicts and belief.wild == HUGE and belief.centre == centre
     belief.centre, usual_noise = centre, belief.noise

@@ -47,6 +47,8 @@ def note_calls(duel: Duel, results: Results) -> None:
             earlier_win[call], loser[call] = results.earlier_win[call], results.loser[call]
         results.earlier_win, results.loser = earlier_win, loser
     for call in range(results.noted, duel.calls()):
+        if len(duel.shown(call)) != 2:
+            continue
         first, second, reply = duel.heard(call)
         first_wins = first < second if reply == results.even else reply > results.even
         winner, results.loser[call] = (first, second) if first_wins else (second, first)

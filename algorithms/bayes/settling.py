@@ -9,6 +9,7 @@ from ...native.buffers import Ints
 from ...native.kernels import inline, kernel
 from ...native.structs import Part, Struct, struct
 from ..duel import Duel
+from ..replies import HUGE
 from .belief import BIAS, FIRST, Belief, mean
 from .reading import Reader, learn
 from .results import Results, contradicted, note_calls, recount, start_results, take_unbeaten
@@ -47,7 +48,7 @@ def confirm_chances(duel: Duel, settler: Settler) -> None:
     if settler.confirmed or not settler.belief.chances:
         return
     call, settler.confirmed = 0, True
-    while duel.heard(call)[2] != settler.reader.replies.highest:
+    while len(duel.shown(call)) != 2 or duel.heard(call)[2] != settler.reader.replies.highest:
         call += 1
     first, second, _ = duel.heard(call)
     duel.ask(second, first)
@@ -67,7 +68,7 @@ def _prove(duel: Duel, settler: Settler) -> bool:
                 return False
         settler.top[rank] = take_unbeaten(results)
     # A tournament can take as few as n + k - 3 questions, and these checks may not pass twice that.
-    spare = 2 * (duel.n + duel.k - 3) - duel.calls() // duel.pair_calls
+    spare = 2 * (duel.n + duel.k - 3) - settler.reader.replies.count // duel.pair_calls
     for rank in range(min(checks, duel.k - 2, spare)):  # a cycle most likely joins neighbours
         duel.ask(settler.top[rank + 2], settler.top[rank])
         if not _still_consistent(duel, settler):
@@ -92,12 +93,15 @@ def _survives_swaps(duel: Duel, settler: Settler, checks: int) -> bool:
     belief, calls = settler.belief, duel.calls()
     same_side = duel.floats(calls)
     for call in range(calls):
-        first, second, reply = duel.heard(call)
         same_side[call] = -math.inf
-        if max(first, second) < belief.candidates:
+        if len(duel.shown(call)) == 2:
+            first, second, reply = duel.heard(call)
+            same_side[call] = -HUGE
+            if max(first, second) >= belief.candidates:
+                continue
             swapped = mean(belief, FIRST + second) - mean(belief, FIRST + first) + mean(belief, BIAS)
             same_side[call] = swapped if reply > settler.results.even else -swapped
-    for _ in range(min(checks, calls)):
+    for _ in range(min(checks, settler.reader.replies.count)):
         likeliest = 0
         for call in range(calls):
             if same_side[call] > same_side[likeliest]:

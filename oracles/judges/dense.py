@@ -9,7 +9,7 @@ from ...native.kernels import Callback, address_of, invoke, kernel
 from ...native.structs import Struct, struct
 from ...support.errors import InputError
 from ..log import prompt_at, reply_at, set_margin
-from .judge import JudgeState, seat
+from .judge import JudgeState, lacking, seat
 
 
 @struct
@@ -60,5 +60,5 @@ class DenseJudge:
 
         callback = Callback(refuse, errors)
         model.refuse = callback.address
-        seat(judge, address_of(look_up), model, any_size=True)
+        seat(judge, address_of(look_up), model, any_size=True, lacks=lacking({2, *[1] * (self.rated >= min(n, side))}))
         return callback

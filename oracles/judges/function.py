@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from ...native.kernels import Callback
 from ...support.errors import JudgeError
-from .judge import JudgeState, seat
+from .judge import JudgeState, lacking, seat
 
 
 class TimeUp(Exception):
@@ -44,13 +44,14 @@ class Batched:
     """A judge that takes all of a round's unpaid prompts, as a list of (first, second), and returns their margins.
 
     With `any_size` it also takes (one,), and returns a score that is above 0 if that one is relevant; and tuples of
-    three or more, for which it returns a score for each.
+    three or more, for which it returns a score for each. If it takes only some `sizes`, `mixed` keeps to those.
     """
 
     function: Callable[[list[Any]], Iterable[Any]]
     has_margins: bool = True
     frozen: bool = False
     any_size: bool = False
+    sizes: Collection[int] | None = None
 
     in_python = True
 
@@ -77,8 +78,8 @@ class Batched:
             for at, score in enumerate(itertools.chain.from_iterable(map(as_scores, replies, prompts)), ends[0]):
                 scores[at] = score
 
-        callback = Callback(answer, errors)
-        seat(judge, callback.address, batches=True, any_size=self.any_size)
+        callback, lacks = Callback(answer, errors), lacking(self.sizes) if self.sizes else 0
+        seat(judge, callback.address, batches=True, any_size=self.any_size, lacks=lacks)
         return callback
 
 

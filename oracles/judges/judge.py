@@ -1,6 +1,7 @@
 """What every judge of numbered candidates has in common."""
 
 import ctypes
+from collections.abc import Iterable
 from typing import Protocol, runtime_checkable
 
 from ...native.buffers import Floats
@@ -18,6 +19,7 @@ class JudgeState(Struct):
     inlined: bool  # verdicts on pairs can come from `frozen_margins`, with no log
     batches: bool  # it wants all of a round's prompts at once
     any_size: bool  # it answers other prompts than pairs
+    lacks: int  # but not these: a bit for each size
 
     log: Log
     gave_up: bool  # it answered as far as `log.heard`, and will answer no more
@@ -31,8 +33,13 @@ def seat(judge: JudgeState, answer: int, model: Struct | None = None, **traits: 
     """Put a judge in place of the last."""
     judge.held["model"] = model
     judge.answer, judge.model = answer, ctypes.addressof(model) if model else 0
-    for name in ("prepare", "inlined", "batches", "any_size"):
+    for name in ("prepare", "inlined", "batches", "any_size", "lacks"):
         setattr(judge, name, traits.get(name, 0))
+
+
+def lacking(sizes: Iterable[int]) -> int:
+    """`lacks`, for a judge that offers only these."""
+    return ~sum(1 << size for size in set(sizes) if size < 62)
 
 
 @runtime_checkable
@@ -45,3 +52,9 @@ class Judge(Protocol):
 
     def attach(self, judge: JudgeState, n: int, errors: list[BaseException]) -> object:
         """Take the seat, for up to n candidates. The caller keeps what is returned alive for as long as it runs."""
+
+
+def offers_more_than_pairs(judge: Judge, n: int) -> bool:
+    state = JudgeState(log=Log())
+    judge.attach(state, n, [])
+    return state.any_size and state.lacks != lacking([2])
