@@ -31,6 +31,15 @@ class Ranking:
     posterior: Posterior | None = field(repr=False, compare=False)
     own_scores: np.ndarray = field(repr=False, compare=False)
 
+    def _repr_html_(self) -> str:
+        from ..outputs.markdown import as_html, escaped, table  # only a notebook needs it
+
+        rows = enumerate(zip(self.order[: self.k], getattr(self, "ids", self.order), strict=False), 1)
+        lines = [[rank, escaped(name), was + 1, f"{self.scores[was]:.4g}"] for rank, (was, name) in rows]
+        cost = f"{self.calls:,} calls{f', {self.tokens:,} tokens' if self.tokens else ''} and {self.rounds:,} rounds"
+        title = f"The top {len(lines):,} of {len(self.order):,}, by {escaped(self.algorithm)} in {cost}."
+        return as_html(f"{title}\n\n{table(['Rank', 'Candidate', 'First-stage rank', 'Score'], lines)}")
+
     @functools.cached_property
     def scores(self) -> np.ndarray:
         """By candidate number, finite and strictly falling along `order`.

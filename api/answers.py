@@ -16,8 +16,10 @@ from ..oracles.llm.store import is_store
 from ..outputs.manifest import hash_of, plain
 from ..sim.answers import Answers, Recording, Scores
 from ..support.errors import InputError
+from ..support.repeating import repeatable
 
 
+@repeatable
 def load_judge(source: str | PathLike[str] | pd.DataFrame, /, **terms: object) -> Answers:
     """A judge for the simulator from real answers: judgements, a store, scores, a TREC run, or a recording's name.
 

@@ -46,6 +46,13 @@ class Reranked:
     unanswered: list[Failure]  # prompts that counted as ties
     cuts: dict[str, Cut]  # of each query whose texts the judge did not see whole
 
+    def _repr_html_(self) -> str:
+        from ..outputs.markdown import as_html, frame_table  # only a notebook needs it
+
+        costs = {name: [getattr(ranking, name) for ranking in self.rankings] for name in ("calls", "rounds")}
+        table = pd.DataFrame({"query_id": list(self.run), **costs, "tokens": self.tokens})
+        return as_html(str(frame_table(table.assign(best=[", ".join(map(str, ids[:3])) for ids in self.run.values()]))))
+
     @property
     def tokens(self) -> list[int]:
         """Of each query's prompts, whenever they were paid for."""

@@ -1,12 +1,17 @@
 """`duelrank advise`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from . import options as o
+from .formatting import with_format
+
+if TYPE_CHECKING:
+    from ..outputs.report import Reported
 
 
+@with_format
 def advise(
     n: o.DefaultN = None,
     k: o.K = 10,
@@ -35,9 +40,11 @@ def advise(
     threads: o.Threads = None,
     out: o.Out = None,
     overwrite: o.Overwrite = False,
-) -> None:
+) -> "Reported":
     """Name the best algorithm, depth and oracle for a budget, or say not to rerank."""
     given = o.keywords(locals(), depth=n or 100)
     from ..experiments.advise import advise
 
-    print(advise(**given).report)
+    advice = advise(**given)
+    print(advice.report)
+    return advice

@@ -1,14 +1,19 @@
 """`duelrank calibrate`"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from ..support.errors import InputError
 from . import options as o
+from .formatting import with_format
+
+if TYPE_CHECKING:
+    from ..outputs.report import Reported
 
 
+@with_format
 def calibrate(
     judgements: Annotated[Path, Argument(metavar="FILE", help="A judgements file, or a store.")],
     run: o.Run = None,
@@ -26,7 +31,7 @@ def calibrate(
         Path | None, Option(metavar="DIR", help="A folder for fit.json and the report; or FILE.json for just the fit.")
     ] = None,
     overwrite: o.Overwrite = False,
-) -> None:
+) -> "Reported":
     """Fit the synthetic judge to a real judge's answers. The fit.json it saves works as any command's --judge."""
     if (run is None) != (qrels is None):
         raise InputError("give --run together with --qrels")
@@ -35,6 +40,7 @@ def calibrate(
     from ..oracles.llm.replay import load_prompts
     from ..oracles.llm.store import is_store
     from ..outputs.folder import Output
+    from ..outputs.report import Report
     from ..sim.calibration.calibrate import fit_design, read_design
     from ..sim.calibration.compare import compare, cross_fits
     from ..sim.collection import load_world
@@ -57,15 +63,16 @@ def calibrate(
     fit = fit_design(design, known)
     comparison = compare(design, held_out or [(design.candidates["query_id"].unique().tolist(), fit)], seed)
     report = describe(fit, comparison, held_out=bool(held_out))
+    tables = {"results": fit.table(), "comparison": comparison}
     print(report, flush=True)
     if file:
         fit.save(file)
     elif output:
         from ..paper_figs.redraw import draw
 
-        tables = {"results": fit.table(), "comparison": comparison}
         output.write(
             tables, draw("calibrate", tables, settings), {"fit.json": fit.to_json(), "report.md": report + "\n"}
         )
         file = output.folder / "fit.json"
     print(f"\nUse it with: duelrank simulate --judge {file}" if file else "\nTo keep the fit, add --out DIR.")
+    return Report(report, tables)

@@ -14,7 +14,7 @@ def figures(
     ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Draw here, and leave the folders as they are.")] = None,
 ) -> None:
-    """Redraw every figure from saved tables, without running a trial."""
+    """Redraw every figure from saved tables, and refresh report.html, without running a trial."""
     from ..outputs.manifest import MANIFEST
     from ..paper_figs.redraw import redraw
 
@@ -25,4 +25,4 @@ def figures(
             raise InputError(f"found no {MANIFEST} in or just under {root}: give a folder that --out wrote")
         for run in runs:
             place = run.relative_to(root) if len(roots) == 1 else root.resolve().name / run.relative_to(root)
-            print(*redraw(run, out and out / place) or [f"{run} has no figures"], sep="\n")
+            print(*redraw(run, out and out / place), sep="\n")

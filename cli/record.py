@@ -2,16 +2,21 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from . import options as o
+from .formatting import with_format
 from .judging import Judging, with_judging
 from .reporting import open_output, report
 
+if TYPE_CHECKING:
+    from ..outputs.report import Reported
+
 
 @with_judging
+@with_format
 def record(
     judging: Judging,
     out: Annotated[Path, Option(metavar="DIR", help="A folder for judgements.tsv, results.csv and a manifest.")],
@@ -25,9 +30,10 @@ def record(
     calls: Annotated[int, Option(parser=o.whole_number, metavar="INT", help="Most calls, over all queries.")] = 2000,
     seed: o.Seed = 0,
     overwrite: o.Overwrite = False,
-) -> None:
+) -> "Reported":
     """Collect a designed sample of a real judge's answers, to calibrate or study it."""
     from ..api import recording
+    from ..outputs.report import Report
 
     designs = o.split_specs(design) or ["triples"]
     lists, judge = judging.lists(), judging.judge()
@@ -41,3 +47,4 @@ def record(
     results = first_shown.agg(calls="size", prefers_first="mean").reset_index()
     lines = report(table, table.attrs["cuts"], lists, cost, output, results, {})
     print(judging.cost(**cost), *lines, f"Wrote {output.folder / 'judgements.tsv'}", sep="\n")
+    return Report("", {"results": results})

@@ -7,6 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from ..outputs.figures import save
+from ..outputs.folder import refresh_page
 from ..outputs.manifest import read_manifest
 from ..outputs.tables import read_table
 from ..support.errors import InputError
@@ -24,11 +25,12 @@ def draw(command: str, tables: Tables, settings: Settings) -> dict[str, Figure]:
 
 
 def redraw(folder: str | Path, out: str | Path | None = None) -> list[Path]:
-    """Draw the figures of a folder that `--out` wrote, from its tables alone, into `out` or else the folder."""
+    """Draw the figures and page of a folder that `--out` wrote, from its tables, into `out` or else the folder."""
     folder, manifest = Path(folder), read_manifest(folder)
     try:
         paths = [folder / Path(name).name for name in manifest["files"] if name.endswith((".csv", ".parquet"))]
         figures = draw(manifest["command"], {path.stem: read_table(path) for path in paths}, manifest["settings"])
     except (KeyError, IndexError, AttributeError, TypeError, ValueError) as error:
         raise InputError(f"the tables in {folder} are not as duelrank wrote them: {error!r}") from error
-    return [path for name, figure in figures.items() for path in save(figure, Path(out or folder) / name)]
+    drawn = [path for name, figure in figures.items() for path in save(figure, Path(out or folder) / name)]
+    return [*drawn, refresh_page(folder, Path(out or folder), drawn)]

@@ -3,23 +3,14 @@
 from textwrap import fill
 from typing import Any
 
-import pandas as pd
 from matplotlib.figure import Figure
 
+from ..sim.report import scenarios
 from .curves import curves_figure, plot_curves
 from .intervals import finished
 from .style import Settings, Tables, literal, wrapped_figure
 
 MOST_PANELS = 9
-
-
-def scenarios(results: pd.DataFrame) -> pd.Series:
-    """For each setting, in words, what sets it apart from the others besides its algorithm and oracle."""
-    labels = results.drop_duplicates("setting").set_index("setting")
-    names = [*labels.columns[: list(labels.columns).index("budget")].drop(["algorithm", "oracle"]), "trials"]
-    names = [name for name in names if len(set(labels[name])) > 1]
-    words = [", ".join(f"{name} {row[name]}" for name in names) for row in labels.to_dict("records")]
-    return pd.Series(words, labels.index)
 
 
 def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:

@@ -19,6 +19,7 @@ from ..native.structs import Struct, struct
 from ..oracles.prompt import PASSAGE_CUT, QUERY_CUT
 from ..support.errors import InputError
 from ..support.limits import MAX_RELEVANCE
+from ..support.repeating import repeatable
 from .metrics import Query, dcg, find_top_k
 
 
@@ -168,6 +169,7 @@ class Collection:
         )
 
 
+@repeatable
 def load_world(
     run: Source,
     qrels: Source,

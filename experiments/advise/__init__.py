@@ -19,6 +19,7 @@ from ...sim.fitted import FittedJudge
 from ...sim.worlds import World
 from ...support.errors import InputError
 from ...support.limits import MAX_BUDGET, whole
+from ...support.repeating import repeatable
 from ...support.specs import Option, known, split_spec
 from ...support.tidy import records
 from ..framework.cases import make_case
@@ -34,7 +35,7 @@ _USUAL_BUDGET = {"calls": 200, "tokens": 50_000}
 _QUERIES_TO_SPLIT = 200
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Advice(Result):
     """`algorithm`, `oracle`, `budget` and `unit` go straight into `rank` or `rerank`. The rows are results.csv's.
 
@@ -64,6 +65,7 @@ class Advice(Result):
         return self.best.unit
 
 
+@repeatable
 def advise(
     n: int | None = None,
     k: int = 10,

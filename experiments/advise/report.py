@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...outputs.markdown import Table, bold, escaped
 from ...sim.calibration.fit import Fit
 from ...support.tidy import records
 from ..framework.conditions import longest_list
@@ -42,11 +43,25 @@ def report(tables: Tables, case: Case, fit: Fit | None, split: tuple[int, int] |
         preamble(f"Advice for {options['budget']:,} {case.unit} a query", case),
         _verdict(best, options["min_gain"], fit),
         "\n".join(f"- {line}" for line in lines),
+        str(_plans(records(tables["results"]), case)),
         f"Chosen from {len(tables['screening']):,} plans on one set of trials, and measured on fresh ones."
         + _queries(case, split)
         + _depths(case),
     ]
     return "\n\n".join(parts + (_about_fit(fit) if fit else []))
+
+
+def _plans(rows: list[Any], case: Case) -> Table:
+    """The first is the best within the budget. The last two may cost more."""
+    lines = [
+        [row.role, escaped(row.algorithm), row.oracle, bold(points_of(row, "gain"), row is rows[0]), *costs(row)]
+        for row in rows
+    ]
+    caption = (
+        f"Gains over the first stage in NDCG@{case.k} points, with 95% intervals, and the mean cost of a query. "
+        "Bold is the highest mean within the budget, whether or not its lead is significant."
+    )
+    return Table(caption, ["Role", "Algorithm", "Oracle", "Gain", "Calls", "Tokens", "Rounds"], lines)
 
 
 def _verdict(best: Any, min_gain: float, fit: Fit | None) -> str:

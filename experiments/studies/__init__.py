@@ -11,6 +11,7 @@ from ...sim.engine import Engine
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
 from ...support.errors import InputError
+from ...support.repeating import repeatable
 from ...support.specs import known, parse_options
 from ..framework.cases import make_case
 from ..framework.study import Result, Study
@@ -23,6 +24,7 @@ def load_study(name: str) -> Study:
     return importlib.import_module(f".{known('study', name, STUDIES).replace('-', '_')}", __package__).STUDY
 
 
+@repeatable
 def study(
     name: str,
     judge: Any = "like-flan-t5-xl",

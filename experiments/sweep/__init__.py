@@ -8,17 +8,21 @@ from typing import Any
 import pandas as pd
 
 from ...outputs.folder import Output
+from ...outputs.report import REPORT
 from ...sim import tracing
 from ...sim.engine import Engine, run_settings
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
 from ...sim.engine.identity import CODE, Identities, digest
+from ...sim.report import report, scenarios
 from ...support.errors import InputError
 from ...support.limits import whole
+from ...support.repeating import repeatable
 from .details import MAX_TRIAL_ROWS, trace_table, write_trials
 from .grid import Grid, Source, read_grid
 
 
+@repeatable
 def sweep(
     file: Source,
     out: str | Path | None = None,
@@ -83,8 +87,8 @@ def _write(output: Output, grid: Grid, table: pd.DataFrame, files: Mapping[str, 
         panels = {
             f"{labels['algorithm']}, {labels['oracle']}\n{scenario}".strip(): (found, labels["k"])
             for labels, scenario, found in zip(
-                grid.labels[: drawing.MOST_PANELS], drawing.scenarios(table), traces, strict=False
+                grid.labels[: drawing.MOST_PANELS], scenarios(table), traces, strict=False
             )
         }
         tables[f"trace-{trace}"], figures[f"trace-{trace}"] = trace_table(traces), traces_figure(panels, trace)
-    output.write(tables, figures, files)
+    output.write(tables, figures, {**files, REPORT: report(table).report + "\n"})

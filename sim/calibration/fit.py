@@ -167,6 +167,13 @@ class Fit:
         ]
         return pd.DataFrame(rows, columns=["parameter", "estimate", "low", "high", "identified"])
 
+    def _repr_html_(self) -> str:
+        from ...outputs.markdown import as_html, escaped, frame_table
+
+        gaps = [escaped(f"{', '.join(gap.parameters)}: {gap.reason}.") for gap in self.unidentified]
+        title = f"A judge fitted to {self.data.get('judgements', 0):,} judgements, with 95% intervals."
+        return as_html("\n\n".join([title, str(frame_table(self.table())), *gaps]))
+
     def to_json(self) -> str:
         content = {"format_version": FORMAT_VERSION, **asdict(replace(self, strengths=None))}
         del content["strengths"]
