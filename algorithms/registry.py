@@ -76,7 +76,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     "bayes": _BAYES,
     "mixed": replace(
         _BAYES,
-        options=_BELIEF | {"batch": Option(8, 1, 1_000), "singles": Option(True), "sets": Option(True)},
+        options=_BELIEF | {"batch": Option(10, 1, 1_000), "singles": Option(True), "sets": Option(True)},
         adapts=True,
     ),
     "swiss": Algorithm(

@@ -118,7 +118,9 @@ def test_with_pairs_alone_it_is_bayes_and_so_is_auto():
     rng = np.random.default_rng(0)
     strength = rng.normal(size=N)
     matrix = np.subtract.outer(strength, strength) + rng.normal(0.4, 0.4, (N, N))
-    mixed, bayes, auto = (duelrank.rank(matrix, algorithm=spec) for spec in ("mixed", "bayes:batch=8", "auto:batch=8"))
+    mixed, bayes, auto = (
+        duelrank.rank(matrix, algorithm=spec) for spec in ("mixed", "bayes:batch=10", "auto:batch=10")
+    )
     assert (mixed.order, mixed.calls) == (bayes.order, bayes.calls) and auto == bayes
 
 
