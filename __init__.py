@@ -16,6 +16,7 @@ _HOMES = {
     "simulate": ".api.simulating",
     "compare": ".experiments.compare",
     "report": ".sim.report",
+    "figures": ".paper_figs.redraw",
     "load_world": ".sim.collection",
     "load_judge": ".api.answers",
     "llm_judge": ".api.models",

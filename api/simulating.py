@@ -12,6 +12,7 @@ from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
 from ..oracles.judges.judge import Judge, offers_more_than_pairs
 from ..oracles.ledger import UNITS
 from ..sim.answers import Recording
+from ..sim.differences import table_of
 from ..sim.engine import run_settings
 from ..sim.setting import PAPER_BUDGETS, Setting, setting_for
 from ..sim.worlds import World
@@ -40,12 +41,13 @@ def simulate(
     threads: int | None = None,
     progress: bool = True,
     unit: str = "calls",
+    paired: bool = False,
 ) -> pd.DataFrame:
     """One row for each algorithm, oracle and budget, all on the same trials. docs/simulator.md lists the columns.
 
     `world` is a spec or `load_world(run, qrels)`. Budgets count calls or tokens, as `unit` says; None is no limit, and
     appears as inf. With no `oracles`, an algorithm that reads margins gets `auto`, and any other the paper's two.
-    n is 100 and trials a million, unless the judge is a recording.
+    n is 100 and trials a million, unless the judge is a recording. `paired` adds each row's differences from the best.
     """
     judge, algorithms, budgets = resolve_judge(judge), _names("algorithms", algorithms), budgets_in(unit, budgets)
     world, n = covered(judge, resolve_world(world), n, algorithms)
@@ -61,11 +63,11 @@ def simulate(
     check_answerable(settings)
     distinct = {(each.algorithm.spec, each.algorithm.algorithm.kernel, each.oracle): each for each in settings}
 
-    def measure(**changes: Any) -> pd.DataFrame:
+    def measure(paired: bool = False, **changes: Any) -> pd.DataFrame:
         curves = run_settings([replace(each, **changes) for each in distinct.values()], threads, show=progress)
-        return pd.concat([curve.table() for curve in curves], ignore_index=True)
+        return table_of(curves, paired)
 
-    table = measure()
+    table = measure(paired)
     if extremes := getattr(judge, "extremes", ()):
         ndcg = [table["ndcg"], *(measure(judge=other)["ndcg"] for other in extremes)]
         return table.assign(ndcg_least=np.min(ndcg, axis=0), ndcg_most=np.max(ndcg, axis=0))

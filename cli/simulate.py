@@ -43,6 +43,7 @@ def simulate(
     from ..outputs.folder import Output
     from ..outputs.report import REPORT
     from ..sim.collection import Collection
+    from ..sim.differences import apart
     from ..sim.engine.identity import digest
     from ..sim.fitted import fitted_trust
     from ..sim.report import format_curves, report
@@ -71,12 +72,13 @@ def simulate(
         if (trust := fitted_trust(resolve_algorithm(spec), resolved)) is not None:
             print(f"{spec} uses the fit's trust of {trust:.3g}.")
 
-    table = simulate(**settings | {"judge": resolved, "world": lists}, threads=threads)
+    tables = apart(simulate(**settings | {"judge": resolved, "world": lists}, threads=threads, paired=True))
+    table = tables["results"]
     print(format_curves(table, settings["cutoff"]), flush=True)
     shown = report(table, settings["cutoff"])
     if output:
         from ..paper_figs.redraw import draw
 
-        output.write(shown.tables, draw("simulate", shown.tables, settings), {REPORT: shown.report + "\n"}, notes)
-        print(f"\nWrote results.csv, the figure, the table and report.html to {output.folder}")
+        output.write(tables, draw("simulate", tables, settings), {REPORT: shown.report + "\n"}, notes)
+        print(f"\nWrote results.csv, the figures, the table and report.html to {output.folder}")
     return shown

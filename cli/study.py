@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @with_format
 def study(
-    name: Annotated[str, Argument(metavar="NAME", help="warmup, reciprocity, pac-m, paper or validate.")],
+    name: Annotated[str, Argument(metavar="NAME", help="warmup, reciprocity, pac-m, paper, validate or frontier.")],
     judge: o.Judge = "like-flan-t5-xl",
     world: o.World = None,
     run: Annotated[

@@ -1,27 +1,48 @@
 """The figure of `duelrank advise`."""
 
-from matplotlib.figure import Figure
+from typing import Any
 
 from ..sim.report import budget_label, unit_of
 from ..support.tidy import records, rows_where
-from .intervals import finished, line_with_band
-from .style import Settings, Tables, colour, literal, new_figure
+from .intervals import line_with_band, with_interval
+from .layout import PaperFigure, finished, new_figure
+from .scales import compress_collapse, first_stage_line, whole_ticks
+from .style import DASHES, Settings, Tables, literal, looks, short_names
 
-_DASHES = {"best": "-", "runner-up": "--", "ceiling": ":"}
+_ROLES = {"best": "chosen", "runner-up": "next", "ceiling": "ceiling"}
 
 
-def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
-    best, _, near, ceiling = records(tables["results"])
+def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
+    results, unit = tables["results"], unit_of(tables["results"])
+    best, second, near, ceiling = records(results)
     budget, margin = settings["options"]["budget"], settings["options"]["margin"]
-    figure, (ax,) = new_figure(size=(7.6, 5.2))
-    for role, dashes in _DASHES.items():
-        line = rows_where(tables["curves"], role=role)
-        algorithm, oracle = line["algorithm"].iloc[0], line["oracle"].iloc[0]
-        label = literal(f"{role}: {algorithm} ({oracle})")
-        line_with_band(ax, line, "budget", "gain", 0.12, color=colour(algorithm), linestyle=dashes, label=label)
-    ax.axhline(100 * ceiling.gain - margin, color="black", linewidth=0.8, label=f"the ceiling less {margin:g}")
-    ax.plot(near.budget, 100 * near.gain, "ko", label=literal(f"first reached by {near.algorithm} ({near.oracle})"))
-    ax.set(xlabel=budget_label(tables["results"]), ylabel="Gain over the first stage\n(NDCG points, 95% interval)")
-    gain = f"{best.algorithm} ({best.oracle}) gains {100 * best.gain:.1f} points"
-    verdict = {True: gain, False: "do not rerank"}.get(best.advised, "this fit cannot settle whether to rerank")
-    return {"advice": finished(figure, f"With {budget:,} {unit_of(tables['results'])}, {verdict}", outer=False)}
+    styles, names = looks(results["algorithm"]), short_names(results["algorithm"])
+
+    def name(row: Any) -> str:
+        return f"{names[row.algorithm]} ({row.oracle})"
+
+    figure, (ax,) = new_figure()
+    first_stage_line(ax)
+    for (role, word), dashes in zip(_ROLES.items(), DASHES, strict=False):
+        (row,) = records(results, role=role)
+        look = styles[row.algorithm] | {"linestyle": dashes, "label": literal(f"{word}: {name(row)}")}
+        line_with_band(ax, rows_where(tables["curves"], role=role), "budget", "gain", **look)
+    level = 100 * ceiling.gain - margin
+    ax.axhline(level, color="black", linewidth=0.6, linestyle=DASHES[3], label=f"the ceiling less {margin:g}")
+    reached = literal(f"first reached by {name(near)}")
+    ax.plot(near.budget, 100 * near.gain, "k|", markersize=9, markeredgewidth=1.5, zorder=3, label=reached)
+    ax.set(xlabel=budget_label(results), ylabel="Gain over the first stage (points)")
+    whole_ticks(ax.xaxis)
+
+    gain = f"{name(best)} gains {with_interval(best, 'gain')} over the first stage"
+    verdict = {True: "", False: "do not rerank: "}.get(best.advised, "this fit cannot settle whether to rerank: ")
+    sure = "is significantly behind it" if second.behind_low > 0 else "is not significantly behind it"
+    rival = f"On the same trials, {name(second)} {sure}: the gap is {with_interval(second, 'behind')}."
+    return {
+        "advice": finished(
+            figure,
+            f"With {budget:,} {unit}, {verdict}{gain}. {rival * (name(second) != name(best))} The ceiling is the plan "
+            f"that gains most with no regard to the budget. Bands are 95% intervals of the gain in "
+            f"NDCG@{settings['k']}. {compress_collapse([ax], 0)}",
+        )
+    }

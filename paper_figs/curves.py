@@ -1,85 +1,117 @@
-"""NDCG by budget, from the table that `simulate` returns."""
+"""NDCG by budget and the paired differences, from the tables of `simulate`."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ..sim.report import budget_label, ndcg_estimate, over_queries, unit_of
-from .intervals import finished
-from .style import MARKERS, ORACLE_DASHES, Settings, Tables, colour, literal, new_figure
+from ..support.tidy import levels, rows_where
+from .intervals import line_with_band
+from .layout import PaperFigure, finished, wrapped_figure
+from .leaders import how_tested, leads
+from .scales import compress_below, compress_collapse, first_stage_line, whole_ticks, zero_line
+from .style import DASHES, Look, Settings, Tables, literal, looks, short_names
 
-MOST_MARKERS = 25
+Panels = Mapping[str, pd.DataFrame]  # by title
 
-
-def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
-    return {"curves": curves_figure(tables["results"], settings.get("cutoff") or settings.get("k"))}
-
-
-def plot_curves(table: pd.DataFrame, ax: Axes, cutoff: int | None = None) -> None:
-    """One line for each algorithm and oracle, with its 95% interval. A star is a run with no budget, at its cost."""
-    several_oracles = len(set(table["oracle"])) > 1
-    algorithms = list(dict.fromkeys(table["algorithm"]))
-    for _, rows in table.groupby(["algorithm", "oracle"], sort=False):
-        algorithm, oracle = rows["algorithm"].iloc[0], rows["oracle"].iloc[0]
-        shade = colour(algorithm)
-        variant = [other for other in algorithms if colour(other) == shade].index(algorithm)
-        label = literal(f"{algorithm}, {oracle}" if several_oracles else algorithm)
-        rows = rows.sort_values("budget")
-        budgets = rows["budget"].to_numpy(float, na_value=np.inf)
-        points, reach = 100 * rows["ndcg"].to_numpy(), 100 * _reach(rows)
-        limited = np.isfinite(budgets)
-        x, y, half = budgets[limited], points[limited], reach[:, limited]
-        if len(x):
-            dashes = ORACLE_DASHES.get(oracle, "-") if several_oracles else "-"
-            marks: dict[str, Any] = {"marker": MARKERS[variant % len(MARKERS)], "markevery": -(-len(x) // MOST_MARKERS)}
-            # It equals mohajer until mohajer ends, and would hide it.
-            marks |= {"lw": 3.6, "ms": 6, "zorder": 1.9} if algorithm == "mohajer-bubble" else {"lw": 1.6, "ms": 3.5}
-            ax.plot(x, y, color=shade, linestyle=dashes, label=label, **marks)
-            if len(x) > 1:
-                ax.fill_between(x, y - half[0], y + half[1], color=shade, alpha=0.12, linewidth=0)
-            else:
-                ax.errorbar(x, y, half, color=shade, capsize=3)
-        if not limited.all():
-            spent = rows[unit_of(rows)].to_numpy()[~limited]
-            ax.errorbar(spent, points[~limited], reach[:, ~limited], color=shade, linestyle="none", capsize=3)
-            ax.plot(spent, points[~limited], "*", color=shade, markersize=10, label=None if len(x) else label)
-    band = f"95% interval, {'over queries' if over_queries(table) else 'Monte Carlo'}"
-    band = "shaded: all that the fit allows" if "ndcg_least" in table else band
-    stars = "" if np.isfinite(table["budget"].to_numpy(float, na_value=np.inf)).all() else "; stars: no budget"
-    ax.set_xlabel(budget_label(table, stars))
-    ax.set_ylabel(f"NDCG{f'@{cutoff}' if cutoff else ''} (points)\n{band}")
-    ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+_FIRST_STAGE = "first-stage"
+_ORACLE_DASHES = dict(zip(("randomized", "bidirectional", "one-way", "margin"), DASHES, strict=False))
 
 
-def _reach(rows: pd.DataFrame) -> np.ndarray:
-    """How far each interval goes down and up."""
-    if "ndcg_least" in rows:
-        return np.array([rows["ndcg"] - rows["ndcg_least"], rows["ndcg_most"] - rows["ndcg"]])
-    return np.array([ndcg_estimate(rows).half_width()] * 2)
+def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
+    table = prepared(joined(tables))
+    if "cutoff" not in table:
+        table = table.assign(cutoff=settings.get("cutoff") or settings.get("k"))
+    counts = table.groupby("algorithm")["oracle"].transform("nunique")
+    panels = {
+        f"{oracle} oracle": table.loc[(table["oracle"] == oracle) | (counts == 1)]
+        for oracle in levels(table.loc[counts > 1], "oracle")
+    }
+    return curve_figures(table, panels or {"": table}, leads(table))
 
 
-def curves_figure(table: pd.DataFrame, cutoff: int | None = None) -> Figure:
-    """A panel for each oracle, on one scale, under a title that names the leaders."""
-    oracles = list(dict.fromkeys(table["oracle"]))
-    figure, axes = new_figure(1, len(oracles), size=(7.2 if len(oracles) == 1 else 5.2, 4.4), sharey=True)
-    for ax, oracle in zip(axes, oracles, strict=True):
-        plot_curves(table.loc[table["oracle"] == oracle], ax, cutoff)
-        ax.set_title(literal(f"{oracle} oracle"))
-    return finished(figure, leaders(table))
+def joined(tables: Tables) -> pd.DataFrame:
+    """The results, with their paired differences if those were saved. The two match row for row."""
+    table = tables["results"].reset_index(drop=True)
+    paired = tables.get("differences", table)
+    return table.join(paired.drop(columns=table.columns, errors="ignore"))
 
 
-def leaders(table: pd.DataFrame) -> str:
-    budgets = table["budget"].to_numpy(float, na_value=np.inf)
-    ends: dict[str, list[str]] = {}
-    for budget in dict.fromkeys([budgets.min(), budgets.max()]):
-        rows = table.loc[budgets == budget]
-        best = rows.loc[rows["ndcg"] == rows["ndcg"].max()]
-        leader = f"{best['algorithm'].iloc[0]} ({best['oracle'].iloc[0]})" + (" and others" if len(best) > 1 else "")
-        ends.setdefault(leader, []).append(
-            f"at {budget:,.0f} {unit_of(table)}" if np.isfinite(budget) else "with no budget"
-        )
-    return "Highest mean NDCG: " + "; ".join(f"{leader} {' and '.join(where)}" for leader, where in ends.items())
+def prepared(table: pd.DataFrame) -> pd.DataFrame:
+    """One scenario's rows, with each ranker's `name` and bands."""
+    short, several = short_names(table["algorithm"]), len(set(table["oracle"])) > 1
+
+    pairs = zip(table["algorithm"], table["oracle"], strict=True)
+    names = [short[spec] + f" ({oracle})" * (several and spec != _FIRST_STAGE) for spec, oracle in pairs]
+    half = ndcg_estimate(table, "gain").half_width()
+    return table.assign(
+        name=names,
+        reference=names[np.argmax(table.get("is_reference", 0))],
+        budget=table["budget"].to_numpy(float, na_value=np.inf),
+        ndcg_low=table.get("ndcg_least", table["ndcg"] - half),
+        ndcg_high=table.get("ndcg_most", table["ndcg"] + half),
+    )
+
+
+def curve_figures(table: pd.DataFrame, panels: Panels, finding: str) -> dict[str, PaperFigure]:
+    """`curves`, and `differences` if there are rivals and their paired errors."""
+    rivals = any(len(set(rows["name"])) > 1 for rows in panels.values())
+    finding += f" {how_tested(table)}" * rivals
+    ended = " A lone marker is a run with no budget, at its mean cost." * bool(np.isinf(table["budget"]).any())
+    over = "queries" if over_queries(table) else "trials"
+    bands = f"Bands are 95% intervals over {over} of the difference from the first stage."
+    if "ndcg_least" in table:
+        bands = "Bands run from the worst to the best judge that the fit allows."
+
+    figure, axes = _panels(table, panels, "ndcg")
+    stages = [100 * float((rows["ndcg"] - rows["gain"]).iloc[0]) for rows in panels.values()]
+    for ax, rows, stage in zip(axes, panels.values(), stages, strict=True):
+        first_stage_line(ax, stage)
+        cutoff = rows["cutoff"].iloc[0]
+        ax.set_ylabel(f"NDCG{f'@{cutoff}' if cutoff else ''} (points)")
+    compressed = compress_collapse(axes, min(stages))
+    drawn = {"curves": finished(figure, f"NDCG by budget. {finding} {bands}{ended} {compressed}")}
+    if not (rivals and "difference" in table):
+        return drawn
+
+    figure, axes = _panels(table, panels, "difference")
+    for ax in axes:
+        zero_line(ax)
+    for ax, rows in zip(axes, panels.values(), strict=True):
+        ax.set_ylabel(literal(f"NDCG less that of {rows['reference'].iloc[0]} (points)"))
+    lows = table.loc[~table["is_reference"], "difference_low"].to_numpy(float)
+    compressed = compress_below(axes, min(100 * float(np.median(np.nan_to_num(lows))), -1))
+    what = "Each ranker less the one with the highest mean over the budgets, on the same trials."
+    bands = f"Bands are 95% intervals over {over} of that paired difference."
+    return drawn | {"differences": finished(figure, f"{what} {finding} {bands}{ended} {compressed}")}
+
+
+def _panels(table: pd.DataFrame, panels: Panels, column: str) -> tuple[PaperFigure, list[Axes]]:
+    figure, axes = wrapped_figure(len(panels), 3, 2.3 if len(panels) < 3 else 1.9, share="y")
+    table = table.loc[table["algorithm"] != _FIRST_STAGE] if column == "ndcg" else table
+    styles = looks(table["algorithm"])
+    for ax, (title, rows) in zip(axes, panels.items(), strict=True):
+        for algorithm in filter(styles.__contains__, levels(rows, "algorithm")):
+            own = rows_where(rows, algorithm=algorithm)
+            for oracle in (oracles := levels(own, "oracle")):
+                look = styles[algorithm]
+                if len(oracles) > 1:
+                    look = look | {"linestyle": _ORACLE_DASHES.get(oracle, "-"), "label": f"{look['label']} ({oracle})"}
+                elif title.endswith(" oracle") and not title.startswith(oracle) and algorithm != _FIRST_STAGE:
+                    look = look | {"label": f"{look['label']} ({oracle})"}
+                _curve(ax, rows_where(own, oracle=oracle).sort_values("budget"), column, look)
+        ax.set(title=literal(title), xlabel=budget_label(rows))
+        whole_ticks(ax.xaxis)
+    return figure, axes
+
+
+def _curve(ax: Axes, rows: pd.DataFrame, column: str, look: Look) -> None:
+    limited = np.isfinite(rows["budget"])
+    if limited.any():
+        line_with_band(ax, rows.loc[limited], "budget", column, **look)
+    if not limited.all():
+        alone = {"label": None} if limited.any() else {}
+        larger = {"markersize": 1.5 * look["markersize"], "linestyle": "none"}
+        line_with_band(ax, rows.loc[~limited], unit_of(rows), column, **look | larger | alone)

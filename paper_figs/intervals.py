@@ -1,14 +1,19 @@
 """Estimates with their intervals, from columns NAME, NAME_low and NAME_high, or just low and high."""
 
+import textwrap
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from .style import MARKERS, headline, literal
+from .style import Look, literal, series_looks
+
+_MOST_MARKERS = 16
+_LETTERS = 24  # in a line of a row's name
+_LINE = 0.125  # inches
 
 
 def ends(table: pd.DataFrame, column: str, scale: float = 100) -> list[np.ndarray]:
@@ -17,10 +22,20 @@ def ends(table: pd.DataFrame, column: str, scale: float = 100) -> list[np.ndarra
     return [scale * table[name].to_numpy(float) for name in (column, f"{prefix}low", f"{prefix}high")]
 
 
-def line_with_band(ax: Axes, table: pd.DataFrame, x: str, column: str, opacity: float, **look: Any) -> None:
+def line(ax: Axes, x: Any, y: Any, **look: Any) -> None:
+    """Of many points only some are marked, and each series starts its marks elsewhere."""
+    start = zlib.crc32(str(look.get("label")).encode()) % 10 / 70
+    ax.plot(x, y, markevery=(start, 0.15) if len(x) > _MOST_MARKERS else None, **look)
+
+
+def line_with_band(ax: Axes, table: pd.DataFrame, x: str, column: str, opacity: float = 0.13, **look: Any) -> None:
+    """A single point gets a bar."""
     mean, low, high = ends(table, column)
-    ax.plot(table[x], mean, **look)
-    ax.fill_between(table[x], low, high, color=look["color"], alpha=opacity, linewidth=0)
+    line(ax, across := table[x].to_numpy(float), mean, **look)
+    if len(table) > 1:
+        ax.fill_between(across, low, high, color=look["color"], alpha=opacity, linewidth=0)
+    else:
+        ax.vlines(across, low, high, color=look["color"], linewidth=0.7)
 
 
 def dots_with_intervals(
@@ -29,33 +44,30 @@ def dots_with_intervals(
     label: str,
     column: str,
     hue: str | None = None,
-    palette: Mapping[str, Any] | None = None,
+    palette: Mapping[Any, Look] | None = None,
     scale: float = 100,
     dodge: bool = True,
 ) -> np.ndarray:
-    """A line of the chart for each `label`, from the top down. Returns the height of each row's dot."""
+    """A row of the chart for each `label`, from the top down. Returns the height of each row's dot."""
     places, labels = pd.factorize(table[label])
-    kinds, names = pd.factorize(table[hue]) if hue else (np.zeros(len(table)), [None])
-    heights = places + dodge * 0.6 * ((kinds + 0.5) / len(names) - 0.5)
+    kinds, names = pd.factorize(table[hue]) if hue else (np.zeros(len(table)), [""])
+    heights = places + dodge * 0.8 * ((kinds + 0.5) / len(names) - 0.5)
     for at, name in enumerate(names):
-        mean, low, high = ends(table.loc[kinds == at], column, scale)
-        y = heights[kinds == at]
-        look = {"color": palette[str(name)] if palette else f"C{at}", "fmt": MARKERS[at % len(MARKERS) * dodge]}
-        ax.errorbar(
-            mean, y, xerr=np.abs([mean - low, high - mean]), markersize=4.5, label=name and literal(name), **look
-        )
-    ax.set_yticks(range(len(labels)), [literal(text) for text in labels])
+        (mean, low, high), look = ends(table.loc[kinds == at], column, scale), (palette or series_looks(names))[name]
+        ax.hlines(heights[kinds == at], low, high, color=look["color"], linewidth=0.9)
+        ax.plot(mean, heights[kinds == at], **look | {"linestyle": "none"})
+    ax.set_yticks(range(len(labels)), [literal(textwrap.fill(text, _LETTERS)) for text in labels])
     ax.set_ylim(len(labels) - 0.5, -0.5)
     return heights
 
 
-def finished(
-    figure: Figure, finding: str, columns: int = 0, outer: bool = True, where: Any = "outside lower center"
-) -> Figure:
-    """With its title, and one legend in `columns`, or as many as fit. `outer` keeps only the outer panels' labels."""
-    for ax in figure.axes * outer:
-        ax.label_outer()
-    entries = {name: handle for ax in figure.axes for handle, name in zip(*ax.get_legend_handles_labels(), strict=True)}
-    fitting = int(11 * figure.get_figwidth() // (max(map(len, entries)) + 5))
-    figure.legend(entries.values(), entries.keys(), loc=where, ncols=columns or max(1, min(len(entries), fitting)))
-    return headline(figure, finding)
+def dots_height(labels: Any, dots: int = 1) -> float:
+    """The inches that `dots_with_intervals` needs for these rows, with that many dots in each."""
+    lines = [len(textwrap.wrap(text, _LETTERS)) for text in set(labels)]
+    return 0.6 + len(lines) * max(0.05 + _LINE * max(lines), 0.05 + 0.055 * dots)
+
+
+def with_interval(row: Any, name: str) -> str:
+    """For a caption: `+1.2 points (95% interval +0.4 to +2.0)`."""
+    mean, low, high = (100 * getattr(row, name + end) for end in ("", "_low", "_high"))
+    return f"{mean:+z.1f} points (95% interval {low:+z.1f} to {high:+z.1f})"

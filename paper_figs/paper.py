@@ -1,192 +1,180 @@
 """The figures of the paper study."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
-from ..algorithms.registry import PAPER_ORACLES
+from ..sim.modes import MODE_WORDS
 from ..sim.report import MODES, budget_label, unit_of
 from ..sim.stats import ALPHA
 from ..support.tidy import levels, records, rows_where
-from .intervals import dots_with_intervals, finished, line_with_band
-from .style import MARKERS, ORACLE_DASHES, Settings, Tables, colour, literal, new_figure, wrapped_figure
+from .intervals import dots_height, dots_with_intervals, line_with_band
+from .layout import PaperFigure, finished, new_figure, wrapped_figure
+from .scales import compress_collapse, first_stage_line, log_ticks, whole_ticks, zero_line
+from .style import GREY, Look, Settings, Tables, literal, looks, short_names
 
-_MOST_COLUMNS = 3
+_ORACLES = ("bidirectional", "randomized")
+_MODES = {published: MODE_WORDS[mode] for published, mode in MODES.items()}
+_CROSS = {"color": "black", "marker": "x", "linestyle": "none", "zorder": 3}
 
 
-def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
-    ndcg = f"NDCG@{settings['k']} (points), 95% interval"
+def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
+    ndcg, stage = f"NDCG@{settings['k']} (points)", _first_stage(tables["completion"])
     return {
-        "paper-table-1": _table_1(tables["results"], ndcg),
+        "paper-table-1": _table_1(tables["results"], ndcg, stage),
         "paper-completion": _completion(tables["completion"], ndcg),
         "paper-savings": _savings(tables["savings"]),
         "paper-k-sweep": _k_sweep(tables["k_sweep"]),
         "paper-significance": _significance(tables["significance"]),
-        "paper-latency": _latency(tables, ndcg, settings["options"]),
+        "paper-latency": _latency(tables, ndcg, stage, settings["options"]),
     }
 
 
-def _lines(ax: Axes, table: pd.DataFrame, x: str, column: str, by: str = "algorithm", **look: Any) -> None:
-    names = levels(table, by)
-    for at, name in enumerate(names):
-        variant = [colour(other) for other in names[:at]].count(colour(name))
-        own = look | ({"marker": MARKERS[variant % len(MARKERS)], "markersize": 5} if variant else {})
-        width = 3 if name == "mohajer" else 1.4  # mohajer-bubble is often drawn right on top of it
-        own |= {"color": colour(name), "label": literal(name), "linewidth": width}
-        line_with_band(ax, rows_where(table, **{by: name}), x, column, 0.08, **own)
+def _first_stage(completion: pd.DataFrame) -> float:
+    """Of the collections that the results average: Table 1's two if both are there, and otherwise all."""
+    stages = dict(zip(completion["collection"], 100 * completion["first_stage"], strict=True))
+    return float(np.mean([stages["dl19"], stages["dl20"]] if {"dl19", "dl20"} <= {*stages} else [*stages.values()]))
 
 
-def _table_1(table: pd.DataFrame, ndcg: str) -> Figure:
+def _lines(ax: Axes, table: pd.DataFrame, x: str, column: str, styles: dict[str, Look], opacity: float = 0) -> None:
+    for name in levels(table, "algorithm"):
+        line_with_band(ax, rows_where(table, algorithm=name), x, column, opacity, **styles[name])
+
+
+def _table_1(table: pd.DataFrame, ndcg: str, stage: float) -> PaperFigure:
     table = rows_where(table, as_published=True).query("budget < inf")
-    beside = bool(table["published"].count())
-    heights = [2.2, 1] if beside else [1]
-    figure, axes = new_figure(
-        len(heights), 2, (5.2, 3.2 if beside else 4.4), sharex=True, sharey="row", height_ratios=heights
-    )
-    for at, oracle in enumerate(PAPER_ORACLES):
+    beside, styles = bool(table["published"].count()), looks(table["algorithm"])
+    figure, axes = new_figure(1 + beside, 2, 1.9 if beside else 2.3, share="x", share_in_rows="y")
+    for at, oracle in enumerate(_ORACLES):
         rows = rows_where(table, oracle=oracle)
-        _lines(axes[at], rows, "budget", "ndcg")
+        first_stage_line(axes[at], stage)
+        _lines(axes[at], rows, "budget", "ndcg", styles)
         axes[at].set(title=f"{oracle} oracle", ylabel=ndcg)
-        axes[at - 2].set_xlabel(budget_label(table))
         if beside:
-            shades = [colour(name) for name in rows["algorithm"]]
-            axes[at].scatter(
-                rows["budget"], 100 * rows["published"], s=22, facecolors="none", edgecolors=shades, zorder=3
-            )
+            zero_line(axes[at + 2])
             errors = rows.assign(residual_low=np.nan, residual_high=np.nan)  # the error over queries is in both figures
-            axes[at + 2].axhline(0, color="0.3", linewidth=0.8)
-            _lines(axes[at + 2], errors, "budget", "residual")
-            axes[at + 2].set_ylabel("Simulated less\npublished (points)")
-    if beside:
-        error = 100 * np.sqrt((table["residual"] ** 2).mean())
-        finding = f"The simulation (lines) meets Table 1 (circles) with an RMS residual of {error:.2f} points"
-    else:
-        best = max(records(table, budget=table["budget"].max()), key=lambda row: row.ndcg)
-        finding = f"As published, {best.algorithm} ({best.oracle}) is highest at {best.budget:,.0f} {unit_of(table)}"
-    return finished(figure, finding, columns=6)
-
-
-def _completion(table: pd.DataFrame, ndcg: str) -> Figure:
-    table = rows_where(table, as_published=True)
-    names = levels(table, "collection")
-    columns = min(len(names), _MOST_COLUMNS)
-    size = (7.2, 4.0) if columns == 1 else (3.9, 3.5)
-    figure, axes = wrapped_figure(len(names), columns, size, sharey=True)
-    for ax, name in zip(axes, names, strict=True):
-        rows = rows_where(table, collection=name)
-        ax.axvline(100 * rows["first_stage"].iloc[0], color="0.3", linestyle=":", label="first stage")
-        heights = dots_with_intervals(ax, rows, "algorithm", "ndcg", hue="oracle")
-        if rows["published"].notna().to_numpy().any():
-            ax.plot(100 * rows["published"], heights, "x", color="0.1", label="published", zorder=3)
-        ax.set(title=literal(name), xlabel=ndcg)
-    gains = 100 * (table["ndcg"] - table["first_stage"])
-    span = f"{gains.min():+.1f} to {gains.max():+.1f}"
+            _lines(axes[at + 2], errors, "budget", "residual", styles)
+            axes[at + 2].set_ylabel("Simulated less published (points)")
+    for ax in axes:
+        ax.set_xlabel(budget_label(table))
+        whole_ticks(ax.xaxis)
+    reach = 100 * (table["ndcg_high"] - table["ndcg"]).max()
+    error = 100 * np.sqrt((table["residual"] ** 2).mean())
+    finding = f"The simulation meets the paper's Table 1 with an RMS residual of {error:.2f} points." * beside
     return finished(
         figure,
-        f"Simulated to completion as published, the rankers end {span} points from the first stage",
-        columns=4,
-        outer=False,
+        f"The paper's rankers as published, simulated. {finding} Each mean's 95% interval reaches at most {reach:.1f} "
+        f"points either way; paired differences are surer. {compress_collapse(axes[:2], stage)}",
     )
 
 
-def _savings(table: pd.DataFrame) -> Figure:
-    terms = [f"{MODES[row.as_published]}, sort under {row.sort_oracle}" for row in records(table)]
-    figure, (left, right) = new_figure(1, 2, (5.0, 3.9), sharey=True)
-    left.axvline(1, color="0.3", linewidth=0.8)
-    heights = dots_with_intervals(left, table.assign(terms=terms), "sort", "saving", hue="terms", scale=1)
-    left.plot(
-        table["claimed"],
-        heights,
-        "x",
-        color="0.1",
-        label="the paper's claim" + ", in calls" * (unit_of(table) != "calls"),
+def _completion(table: pd.DataFrame, ndcg: str) -> PaperFigure:
+    table = rows_where(table, as_published=True)
+    names = levels(table, "collection")
+    figure, axes = wrapped_figure(len(names), 3, dots_height(table["algorithm"], 2), narrowest=1, share="y")
+    for ax, name in zip(axes, names, strict=True):
+        rows = rows_where(table, collection=name)
+        first_stage_line(ax, 100 * rows["first_stage"].iloc[0], upright=True)
+        heights = dots_with_intervals(ax, rows, "algorithm", "ndcg", hue="oracle")
+        if rows["published"].notna().to_numpy().any():
+            ax.plot(100 * rows["published"], heights, label="published", **_CROSS)
+        ax.set(title=literal(name), xlabel=ndcg)
+    gains = 100 * (table["ndcg"] - table["first_stage"])
+    return finished(
+        figure,
+        f"Simulated to completion as published, the rankers end {gains.min():+.1f} to {gains.max():+.1f} points from "
+        "the first stage. Bars are 95% intervals of each mean by itself.",
     )
-    left.set(xlabel=f"The sort's {unit_of(table)} over Mohajer's, 95% interval", xlim=(0, None))
-    right.axvline(0, color="0.3", linewidth=0.8)
-    dots_with_intervals(right, table.assign(terms=terms), "sort", "mohajer_lead", hue="terms")
-    right.set_xlabel("Mohajer's NDCG less the sort's (points), 95% interval")
+
+
+def _savings(table: pd.DataFrame) -> PaperFigure:
+    table = table.assign(terms=[f"{_MODES[row.as_published]}, sort under {row.sort_oracle}" for row in records(table)])
+    unit = unit_of(table)
+    figure, (left, right) = new_figure(1, 2, dots_height(table["sort"], 2 + len(set(table["terms"]))), share="y")
+    zero_line(left, 1, upright=True)
+    heights = dots_with_intervals(left, table, "sort", "saving", hue="terms", scale=1)
+    left.plot(table["claimed"], heights, label="the paper's claim" + ", in calls" * (unit != "calls"), **_CROSS)
+    left.set(xlabel=f"The sort's {unit} over Mohajer's", xlim=(0, None))
+    zero_line(right, upright=True)
+    dots_with_intervals(right, table, "sort", "mohajer_lead", hue="terms")
+    right.set_xlabel("Mohajer's NDCG less the sort's (points)")
     theirs, *_, fair = records(table, sort="quick")
     return finished(
         figure,
-        f"QuickSort takes {theirs.saving:.1f} times Mohajer's {unit_of(table)} as the paper counts, "
-        f"and {fair.saving:.1f} times when it stops at k and has the same oracle",
-        columns=3,
-        outer=False,
+        f"QuickSort takes {theirs.saving:.1f} times Mohajer's {unit} as the paper counts, and {fair.saving:.1f} times "
+        "when it stops at k and has the same oracle. Bars are paired 95% intervals.",
     )
 
 
-def _quadrants(table: pd.DataFrame) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    figure, axes = new_figure(2, 2, (5.0, 3.2), sharex=True, sharey="row")
-    arms = [(mode, oracle) for mode in MODES for oracle in PAPER_ORACLES]
+def _quadrants(table: pd.DataFrame) -> tuple[PaperFigure, list[tuple[Axes, pd.DataFrame]]]:
+    figure, axes = new_figure(2, 2, 1.8, share="x", share_in_rows="y")
+    arms = list(product(_MODES, _ORACLES))
     for ax, (mode, oracle) in zip(axes, arms, strict=True):
-        ax.set_title(f"{MODES[mode]}, {oracle}")
+        ax.set_title(f"{_MODES[mode]}, {oracle}")
+        whole_ticks(ax.xaxis)
     return figure, [(ax, rows_where(table, as_published=m, oracle=o)) for ax, (m, o) in zip(axes, arms, strict=True)]
 
 
-def _k_sweep(table: pd.DataFrame) -> Figure:
+def _k_sweep(table: pd.DataFrame) -> PaperFigure:
     budget = table["budget"].min()
     table = rows_where(table, budget=budget)
     figure, panels = _quadrants(table)
+    # Older folders lack the first stage. Against HeapSort, which collapses as published, all would look alike.
+    column, rival = ("gain", "the first stage") if "gain" in table else ("over_heap", "HeapSort")
     for ax, rows in panels:
-        _lines(ax, rows, "k", "ndcg", marker="o", markersize=3)
-        ax.set(xlabel="k", ylabel="NDCG@k (points)\n95% interval")
+        first_stage_line(ax) if "gain" in table else zero_line(ax)
+        _lines(ax, rows, "k", column, looks(table["algorithm"]), 0.08)
+        ax.set(xlabel="k", ylabel=f"Gain over {rival} (NDCG@k points)")
     ahead = rows_where(table, algorithm="mohajer").query(f"p_holm < {ALPHA} and over_heap > 0")["as_published"]
+    compressed = max(compress_collapse([ax for ax, _ in panels[at : at + 2]], 0) for at in (0, 2))
     return finished(
         figure,
-        f"At {budget:,.0f} {unit_of(table)} Mohajer beats HeapSort in {ahead.sum()} of "
-        f"{2 * len(levels(table, 'k'))} settings as published, "
-        f"and in {len(ahead) - ahead.sum()} with the sound defaults",
-        columns=6,
+        f"At {budget:,.0f} {unit_of(table)}, Mohajer significantly beats HeapSort in {ahead.sum()} of "
+        f"{2 * len(levels(table, 'k'))} settings as published, and in {len(ahead) - ahead.sum()} with duelrank's "
+        f"defaults (paired, with Holm's correction). Bands are 95% intervals of the gain. {compressed}",
     )
 
 
-def _significance(table: pd.DataFrame) -> Figure:
+def _significance(table: pd.DataFrame) -> PaperFigure:
     table = rows_where(table, algorithm="mohajer").query("oracle == rival_oracle and budget < inf")
-    figure, panels = _quadrants(table)
+    figure, panels = _quadrants(table.assign(algorithm=table["rival"]))
+    styles = looks(table["rival"])
     for ax, rows in panels:
-        ax.axhline(0, color="0.3", linewidth=0.8)
-        _lines(ax, rows, "budget", "difference", by="rival")
-        shades = [colour(name) for name in rows["rival"]]
-        fills = np.where(rows["p_holm"] < ALPHA, shades, "white")
-        ax.scatter(rows["budget"], 100 * rows["difference"], s=22, facecolors=fills, edgecolors=shades, zorder=3)
-        ax.set(
-            xlabel=f"{budget_label(table)}; filled: significant after Holm",
-            ylabel="Mohajer less the sort\n(NDCG points), 95% interval",
-        )
+        zero_line(ax)
+        _lines(ax, rows, "budget", "difference", styles, 0.1)
+        unsure = rows.loc[~(rows["p_holm"] < ALPHA)]
+        ring = {"markersize": 6.5, "markerfacecolor": "none", "color": GREY, "label": "not significant"}
+        ax.plot(unsure["budget"], 100 * unsure["difference"], "o", **ring)
+        ax.set(xlabel=budget_label(table), ylabel="Mohajer less the sort (NDCG points)")
     wins = table.assign(won=(table["p_holm"] < ALPHA) & (table["difference"] > 0))
     swept: Any = wins.groupby(["as_published", "oracle", "budget"])["won"].all().groupby("as_published")
     return finished(
         figure,
-        f"Mohajer beats all three sorts at {swept.sum().loc[True]} of {swept.size().loc[True]} budgets and oracles as "
-        f"published, and at {swept.sum().loc[False]} with the sound defaults",
-        columns=4,
+        f"Mohajer significantly beats all three sorts at {swept.sum().loc[True]} of {swept.size().loc[True]} budgets "
+        f"and oracles as published, and at {swept.sum().loc[False]} with duelrank's defaults. Bands are paired 95% "
+        "intervals, and tests have Holm's correction.",
     )
 
 
-def _latency(tables: Tables, ndcg: str, options: Settings) -> Figure:
+def _latency(tables: Tables, ndcg: str, stage: float, options: Settings) -> PaperFigure:
     table = rows_where(tables["latency"], as_published=False)
-    figure, axes = new_figure(1, 2, (5.4, 4.6), sharex=True, sharey=True)
+    styles, names = looks(table["algorithm"]), short_names(table["algorithm"])
+    figure, axes = new_figure(1, 2, 2.5, narrowest=2, share="xy")
     for ax, both, title in zip(axes, (False, True), ("one call a question", "bidirectional"), strict=True):
-        for oracle in levels(table, "oracle"):
-            if (oracle == "bidirectional") == both:
-                dashes = "-" if both else ORACLE_DASHES[oracle]
-                rows = rows_where(table, oracle=oracle)
-                _lines(ax, rows, "seconds", "ndcg", linestyle=dashes, marker="o", markersize=2.5)
-        ax.set(title=title, xscale="log", ylabel=ndcg)
-        ax.set_xlabel(
-            f"Mean latency (s): batches of {options['batch_size']:,} at {options['seconds_per_call']:g} s each"
-        )
-        ax.xaxis.set(
-            major_locator=LogLocator(subs=(1, 3)),
-            major_formatter=FormatStrFormatter("%g"),
-            minor_formatter=NullFormatter(),
-        )
-    limits = tables["latency_leaders"].groupby("algorithm", sort=False)["limit_seconds"]
-    leaders = "; ".join(f"{name} within {', '.join(f'{limit:.2g}' for limit in own)} s" for name, own in limits)
+        first_stage_line(ax, stage)
+        _lines(ax, table.loc[(table["oracle"] == "bidirectional") == both], "seconds", "ndcg", styles)
+        ax.set(title=title, xscale="log", xlabel="Mean latency (seconds)", ylabel=ndcg)
+        log_ticks(ax.xaxis)
+    # Any of the rivals might have had the highest mean.
+    sure = [row for row in records(tables["latency_leaders"]) if row.p_holm * (len(styles) - 1) < ALPHA]
+    leaders = "; ".join(f"{names[row.algorithm]} within {row.limit_seconds:.2g} s" for row in sure)
+    finding = f"Significantly ahead of the next ranker: {leaders}." if sure else "No ranker is significantly ahead."
     return finished(
-        figure, f"Highest mean NDCG, sound defaults: {leaders}" if leaders else "Quality against latency", columns=6
+        figure,
+        f"NDCG against latency with duelrank's defaults, in batches of {options['batch_size']:,} calls that take "
+        f"{options['seconds_per_call']:g} s each. {finding} Tests are paired, and corrected for the number of limits "
+        f"and of rankers. {compress_collapse(axes, stage)}",
     )

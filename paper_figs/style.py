@@ -1,102 +1,170 @@
-"""The look that all figures share. Nothing here changes matplotlib's global settings."""
+"""The type, colours and markers that all figures share. Nothing here changes matplotlib's global settings."""
 
 import colorsys
-import textwrap
+import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 import seaborn as sns
-from cycler import cycler
-from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
-from matplotlib.figure import Figure
+
+from ..support.user_files import REFERENCE
 
 Tables = Mapping[str, pd.DataFrame]
 Settings = Mapping[str, Any]
+Look = dict[str, Any]  # keywords of `Axes.plot`
 
-COLOURS = {
-    "bubble": "#e69f00",
-    "heap": "#8c564b",
-    "quick": "#009e73",
-    "mohajer": "#0072b2",
-    "mohajer-bubble": "#56b4e9",
-    "pac": "#cc79a7",
-    "all-pairs": "#222222",
-    "first-stage": "#8a8a8a",
-    "bayes": "#d62728",
-    "swiss": "#999933",
-    "trueskill": "#7b3fb5",
-    "random-pairs": "#c2a888",
-    "anchor": "#44cdb8",
-    "tournament": "#882255",
-    "pointwise": "#f0c808",
-    "setwise": "#1b5e20",
+TYPE_SIZE = 7  # points
+GREY = "#767676"
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (2, 1)))
+_MARKS = [(marker, hollow) for hollow in (False, True) for marker in "osD^vPX<>*"]
+
+# Colour, marker, whether it is hollow, and dashes. No two have one marker, so grey print tells them apart.
+_ALGORITHMS = {
+    "bubble": ("#e69f00", "^", False, 3),
+    "heap": ("#8c564b", "s", False, 1),
+    "quick": ("#009e73", "D", False, 2),
+    "mohajer": ("#0072b2", "o", False, 4),
+    "mohajer-bubble": ("#56b4e9", "o", True, 0),
+    "pac": ("#cc79a7", "v", False, 0),
+    "all-pairs": ("#222222", "X", True, 2),
+    "first-stage": (GREY, "*", True, 0),
+    "bayes": ("#d62728", "P", False, 0),
+    "mixed": ("#c000c0", "*", False, 0),
+    "swiss": ("#999933", "<", False, 1),
+    "trueskill": ("#7b3fb5", ">", False, 3),
+    "random-pairs": ("#c2a888", ">", True, 2),
+    "anchor": ("#2fbfa9", "X", False, 4),
+    "tournament": ("#882255", "<", True, 1),
+    "pointwise": ("#d4ac00", "s", True, 2),
+    "cascade": ("#00306e", "D", True, 1),
+    "setwise": ("#1b5e20", "^", True, 3),
+    "listwise": ("#7fbf3f", "v", True, 4),
+    "realm": ("#6b8ba4", "P", True, 2),
 }
-ORACLE_DASHES = {"randomized": "-", "bidirectional": "--", "one-way": ":", "margin": "-."}
-MARKERS = "osD^vP<X>*"
+_OWN_COLOURS = ("#ff5a00", "#2a2aff", "#00b800", "#006d77", "#4a2500", "#a98bff")  # kept for users' algorithms
 
+_SIZED = ("font", "axes.label", "axes.title", "xtick.label", "ytick.label", "legend.font", "legend.title_font")
 _THEME: Any = {
     **sns.axes_style("whitegrid"),
-    **sns.plotting_context("paper", font_scale=1.15),
-    "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
+    **{f"{part}{'.' * (part == 'font')}size": TYPE_SIZE for part in _SIZED},
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "axes.labelpad": 2.5,
+    "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.titlepad": 4,
+    "axes.titleweight": "bold",
     "font.sans-serif": ["DejaVu Sans"],
     "grid.color": "#e8e8e8",
+    "grid.linewidth": 0.5,
+    "hatch.linewidth": 0.5,
+    "legend.borderpad": 0,
+    "legend.columnspacing": 1.2,
     "legend.frameon": False,
-    "image.cmap": "viridis",
+    "legend.handlelength": 2.8,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.35,
+    "lines.linewidth": 1.1,
+    "lines.markeredgewidth": 0.7,
+    "lines.markersize": 3.2,
+    "lines.scale_dashes": True,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "pdf.use14corefonts": False,
+    "ps.fonttype": 42,
+    "savefig.bbox": "standard",  # cropping would change the width
+    "text.parse_math": True,  # which `literal` expects
+    "text.usetex": False,
+    **{f"{axis}tick.major.{name}": 1.5 for axis in "xy" for name in ("size", "pad")},
 }
-
-
-def colour(algorithm: str) -> str:
-    """An algorithm's colour, whatever its parameters. A user's own gets one from its name, the same every time."""
-    if (name := algorithm.partition(":")[0]) in COLOURS:
-        return COLOURS[name]
-    hue = zlib.crc32(algorithm.partition("=")[0].encode()) / 2**32
-    return to_hex(colorsys.hls_to_rgb(hue, 0.38, 0.75))
-
-
-def literal(text: object) -> str:
-    """Users' text as a label: matplotlib would read $...$ as mathematics, and hide a label that starts with _."""
-    escaped = str(text).replace("$", r"\$")
-    return f" {escaped}" if escaped.startswith("_") else escaped
-
 
 theme = partial(mpl.rc_context, _THEME)  # draw inside `with theme():`, or decorate with `@theme()`
 
 
-class _ThemedFigure(Figure):
-    """Ticks and fonts are settled only on saving, so that too needs the theme."""
-
-    @theme()
-    def savefig(self, *arguments: Any, **options: Any) -> None:
-        super().savefig(*arguments, **options)
+def literal(text: object) -> str:
+    """Users' text as a label: matplotlib would read $...$ as mathematics, and hide a label that starts with _."""
+    escaped = "".join(each if each.isprintable() or each == "\n" else " " for each in str(text)).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
 
 
-@theme()
-def new_figure(
-    rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 4.2), **options: Any
-) -> tuple[Figure, list[Axes]]:
-    """A figure that needs no display, and its axes row by row. `size` is each panel's, in inches."""
-    figure = _ThemedFigure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+def short_names(specs: Iterable[str]) -> dict[str, str]:
+    """A user's algorithm goes by its own name, without its file, unless another has that name."""
+    short = {spec: _without_file(spec) for spec in specs}
+    taken = list(short.values())
+    return {
+        spec: name if taken.count(name) == 1 and _family(name) not in _ALGORITHMS else spec
+        for spec, name in short.items()
+    }
 
 
-def wrapped_figure(count: int, columns: int, size: tuple[float, float], **options: Any) -> tuple[Figure, list[Axes]]:
-    """That many panels, in rows of `columns`."""
-    figure, axes = new_figure(-(-count // columns), columns, size, **options)
-    for ax in axes[count:]:
-        ax.set_visible(False)
-    return figure, axes[:count]
+def looks(specs: Iterable[str]) -> dict[str, Look]:
+    """Each algorithm's colour, marker, dashes and label."""
+    names = short_names(specs)
+    return {spec: look | {"label": literal(names[spec])} for spec, look in zip(names, each_look([*names]), strict=True)}
 
 
-@theme()
-def headline(figure: Figure, finding: str) -> Figure:
-    """Title a figure with its finding, wrapped to its width."""
-    figure.suptitle(textwrap.fill(literal(finding), int(8.5 * figure.get_figwidth())), fontweight="bold")
-    return figure
+def each_look(specs: Sequence[str]) -> list[Look]:
+    """An algorithm's settings share its colour, but no two series share a marker until all are used."""
+    families, colours, found = list(map(_family, specs)), dict[str, str](), list[Look]()
+    reserved = [_ALGORITHMS[family][1:3] for family in families if family in _ALGORITHMS]
+    spare = enumerate(cycle(sorted(_MARKS, key=reserved.__contains__)))
+    for family in families:
+        if family in _ALGORITHMS and family not in colours:
+            _, marker, hollow, dashes = _ALGORITHMS[family]
+        else:
+            dashes, (marker, hollow) = next(spare)
+        found.append(_look(colours.setdefault(family, _colour(family, colours.values())), marker, hollow, dashes))
+    return found
+
+
+def colour(algorithm: str) -> str:
+    """An algorithm's colour, whatever its settings."""
+    return _colour(_family(algorithm), ())
+
+
+def series_looks(names: Iterable[Any]) -> dict[Any, Look]:
+    """For series that are not algorithms, from dark to light."""
+    names = list(dict.fromkeys(names))
+    shades = mpl.colormaps["viridis"](np.linspace(0, min(0.3 * len(names), 0.85), len(names)))
+    return {
+        name: _look(to_hex(shade), marker, at % 2 != hollow, at) | {"label": literal(name)}
+        for at, (name, shade, (marker, hollow)) in enumerate(zip(names, shades, cycle(_MARKS)))
+    }
+
+
+def _look(shade: str, marker: str, hollow: bool, dashes: int) -> Look:
+    """Hollow markers are larger and lie beneath, so that curves that coincide both show."""
+    return {
+        "color": shade,
+        "marker": marker,
+        "markerfacecolor": "white" if hollow else shade,
+        "markersize": (4.2 if hollow else 2.8) * {"*": 1.9, "D": 0.85, "o": 1, "s": 0.95}.get(marker, 1.25),
+        "markeredgewidth": 0.7 if hollow else 0.3,
+        "linestyle": DASHES[dashes % len(DASHES)],
+        "zorder": 2.1 if hollow else 2.2,
+    }
+
+
+def _colour(family: str, taken: Iterable[str]) -> str:
+    """A user's algorithm gets one from its name, and the next if another in the figure has it."""
+    if family in _ALGORITHMS:
+        return _ALGORITHMS[family][0]
+    number, taken = zlib.crc32(_without_file(family).encode()), set(taken)
+    choices = islice(cycle(_OWN_COLOURS), start := number % len(_OWN_COLOURS), start + len(_OWN_COLOURS))
+    return next((each for each in choices if each not in taken), to_hex(colorsys.hls_to_rgb(number / 2**32, 0.4, 0.7)))
+
+
+def _family(spec: str) -> str:
+    """Without its settings. A run's name need not be a valid spec."""
+    return re.sub(r":[^:]*=[^:]*$", "", spec)
+
+
+def _without_file(spec: str) -> str:
+    return spec[found.start(2) :] if (found := REFERENCE.match(spec)) and found[2] else spec

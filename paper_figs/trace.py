@@ -1,45 +1,48 @@
-"""Which pairs one trial asked about."""
-
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+"""Which pairs one trial of a sweep asked about."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 
-from .style import headline, literal, theme, wrapped_figure
+from ..sim.report import scenarios
+from ..support.tidy import records, rows_where
+from .layout import PaperFigure, finished, wrapped_figure
+from .scales import whole_ticks
+from .style import Tables, literal, short_names
 
-if TYPE_CHECKING:
-    from ..sim.tracing import Trace
+
+def traces_figure(tables: Tables, trial: str, most: int) -> PaperFigure:
+    """A panel for each of the first settings, on one colour scale."""
+    results, calls, returned = (tables[name] for name in ("results", f"trace-{trial}", f"trace-{trial}-returned"))
+    settings, where = records(results.drop_duplicates("setting"))[:most], scenarios(results)
+    figure, axes = wrapped_figure(len(settings), 3, 2.3 if len(settings) > 1 else 2.7, narrowest=1.2)
+    names, costs = short_names(results["algorithm"]), []
+    scale = Normalize(0, np.max(calls.loc[calls["setting"] < most, "call"].to_numpy(), initial=1))
+    for ax, own in zip(axes, settings, strict=True):
+        asked, (end,) = rows_where(calls, setting=own.setting), records(returned, setting=own.setting)
+        top = np.array(str(end.top).split() if end.candidates else [], float)
+        _plot_trace(ax, asked, top + 1, max(end.candidates, 1), scale, figure.get_figwidth() / min(len(axes), 3))
+        ax.set_title(literal(f"{names[own.algorithm]}, {own.oracle}\n{where[own.setting]}".strip()))
+        costs.append(f"{len(asked):,} in {end.rounds:,}")
+    figure.colorbar(ScalarMappable(scale, "viridis"), ax=axes, label="Call", shrink=0.7, aspect=30, pad=0.02)
+    return finished(
+        figure,
+        f"The pairs asked in trial {trial}, by first-stage rank. A prompt about one candidate is on the diagonal, and "
+        f"a set is drawn as its first against each of the others. Calls and rounds, by panel: {'; '.join(costs)}.",
+    )
 
 
-def _plot_trace(trace: "Trace", ax: Axes, k: int, last_call: int) -> None:
-    """A square for each prompt, coloured by when it was asked. Rings on the diagonal are the top k returned."""
-    n, calls = max(len(trace.order), 1), trace.calls
-    side = float(np.clip(230 / n, 1, 14))
-    # A single candidate is drawn on the diagonal, and a set as its first against each of the others.
-    squares = [(at, shown[0], other) for at, shown in enumerate(calls["shown"]) for other in shown[1:] or shown]
+def _plot_trace(ax: Axes, calls: pd.DataFrame, top: np.ndarray, n: int, scale: Normalize, inches: float) -> None:
+    prompts = [[int(each) for each in str(shown).split()] for shown in calls["shown"]]
+    squares = [(at, shown[0], other) for at, shown in enumerate(prompts) for other in shown[1:] or shown]
     when, first, second = np.reshape(squares, (-1, 3)).T + 1
-    colours = {"c": when, "cmap": "viridis", "norm": Normalize(0, last_call)}
-    ax.scatter(second, first, s=side**2, marker="s", linewidths=0, rasterized=True, **colours)
-    top = trace.order[:k] + 1
-    ax.scatter(top, top, s=28, facecolors="none", edgecolors="#d62728", label=f"top {len(top)} returned", clip_on=False)
+    side = float(np.clip(45 * inches / n, 1, 8))
+    ax.scatter(second, first, side**2, when, marker="s", cmap="viridis", norm=scale, linewidths=0, rasterized=True)
+    ax.plot(top, top, "o", color="#d62728", markerfacecolor="none", label="in the top k returned", clip_on=False)
     ax.set(xlim=(0.5 - n / 100, n + 0.5), ylim=(n + 0.5, 0.5 - n / 100), aspect="equal")
-    ax.set(xlabel="First-stage rank of the candidate shown second", ylabel="Rank of the candidate shown first")
+    ax.set(xlabel="Shown second", ylabel="Shown first")
     ax.grid(False)
-
-
-@theme()
-def traces_figure(traces: Mapping[str, tuple["Trace", int]], trial: int) -> Figure:
-    """A panel for each named trace and its k, on one colour scale."""
-    columns = min(len(traces), 2 if len(traces) == 4 else 3)
-    figure, axes = wrapped_figure(len(traces), columns, size=(4.4 if columns > 1 else 5.6, 4.5))
-    last_call = max(1, *(len(trace.calls) for trace, _ in traces.values()))
-    for ax, (name, (trace, k)) in zip(axes, traces.items(), strict=False):
-        _plot_trace(trace, ax, k, last_call)
-        ax.set_title(literal(f"{name}\n{len(trace.calls):,} calls in {trace.rounds:,} rounds"))
-    figure.colorbar(ScalarMappable(Normalize(0, last_call), "viridis"), ax=figure.axes, label="Call", shrink=0.8)
-    figure.legend(axes[0].get_legend_handles_labels()[0], ["in the top k returned"], loc="outside lower center")
-    return headline(figure, f"The pairs asked in trial {trial}")
+    for axis in (ax.xaxis, ax.yaxis):
+        whole_ticks(axis)

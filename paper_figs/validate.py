@@ -1,61 +1,55 @@
 """The figure of `duelrank study validate`: measured and predicted gains, a panel for each ranker."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..sim.report import budget_label, unit_of
-from .style import Settings, Tables, colour, headline, literal, wrapped_figure
+from ..support.tidy import rows_where
+from .intervals import ends, line
+from .layout import PaperFigure, finished, wrapped_figure
+from .scales import compress_collapse, first_stage_line, whole_ticks
+from .style import DASHES, Settings, Tables, looks
 
-_LABELS = ("real judge", "fitted twin", "wrong judge")
+_PREDICTIONS = {
+    "twin": {"color": "black", "linestyle": DASHES[1], "label": "fitted twin"},
+    "wrong judge": {"color": "0.45", "linestyle": DASHES[2], "label": "wrong judge"},
+}
+_REAL = {"marker": "o", "markersize": 2.5, "linewidth": 1.4}
 
 
-def _looks(own_colour: str) -> dict[str, dict[str, Any]]:
+def _panel(ax: Axes, rows: pd.DataFrame, shade: str) -> None:
+    real = rows_where(rows, source="real")
+    budgets, gain = real["budget"].to_numpy(float, copy=True), 100 * real["gain"].to_numpy()
+    if np.isinf(budgets[-1]):  # run to completion: one step past the last budget
+        budgets[-1] = budgets[-2] + budgets[0] if len(budgets) > 1 else real[unit_of(real)].iloc[-1]
+    first_stage_line(ax)
+    line(ax, budgets, gain, color=shade, **_REAL)
+    for source, look in _PREDICTIONS.items():
+        ax.plot(budgets, 100 * rows_where(rows, source=source)["gain"], "_" * (len(budgets) == 1), **look)
+    _, low, high = ends(rows_where(rows, source="twin"), "error")
+    ax.fill_between(budgets, gain + low, gain + high, color="black", alpha=0.1, linewidth=0)
+    whole_ticks(ax.xaxis)
+
+
+def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
+    results = tables["results"]
+    styles = looks(results["algorithm"])
+    figure, axes = wrapped_figure(len(styles), 4, 2.1 if len(styles) <= 4 else 1.5, share="y")
+    for ax, (algorithm, look) in zip(axes, styles.items(), strict=True):
+        _panel(ax, rows := rows_where(results, algorithm=algorithm), look["color"])
+        name, queries = look["label"].replace(":as_published=true", " as published"), rows["queries"].iloc[0]
+        ax.set_title(f"{name}\n{rows['oracle'].iloc[0]}" + f", {queries} queries" * (len(set(results["queries"])) > 1))
+        ax.set(xlabel=budget_label(rows), ylabel=f"Gain (NDCG@{settings['k']} points)")
+    twin, no_gain, wrong = 100 * rows_where(tables["errors"], algorithm="all")["rms"]
     return {
-        "real": {"color": own_colour, "marker": "o", "markersize": 3, "linewidth": 1.8},
-        "twin": {"color": "#111111", "linestyle": "--", "linewidth": 1.5},
-        "wrong judge": {"color": "#8a8a8a", "linestyle": ":", "linewidth": 1.5},
-    }
-
-
-def _panel(ax: Axes, rows: pd.DataFrame) -> None:
-    algorithm, oracle, queries = rows[["algorithm", "oracle", "queries"]].iloc[0]
-    ax.axhline(0, color="#8a8a8a", linewidth=0.8)
-    for source, look in _looks(colour(algorithm)).items():
-        own = rows.loc[rows["source"] == source]
-        budgets = own["budget"].to_numpy(float, copy=True)
-        if np.isinf(budgets[-1]):  # run to completion: one step past the last budget
-            budgets[-1] = budgets[-2] + budgets[0] if len(budgets) > 1 else own[unit_of(own)].iloc[-1]
-        (line,) = ax.plot(budgets, 100 * own["gain"], **look)
-        if source != "wrong judge":
-            band = 100 * own["gain_low"], 100 * own["gain_high"]
-            ax.fill_between(
-                budgets, *band, color=line.get_color(), alpha=0.2 if source == "real" else 0.08, linewidth=0
-            )
-    name = algorithm.replace(":as_published=true", " as published")
-    ax.set_title(literal(f"{name}\n{oracle}, {queries} queries"))
-
-
-def figures(tables: Tables, settings: Settings) -> dict[str, Figure]:
-    curves = [rows for _, rows in tables["results"].groupby("algorithm", sort=False)]
-    columns = min(len(curves), 4)
-    size = (max(3.6, 7 / columns), 4.2) if len(curves) <= 4 else (3.0, 2.6)
-    figure, axes = wrapped_figure(len(curves), columns, size, sharey=True)
-    for ax, rows in zip(axes, curves, strict=False):
-        _panel(ax, rows)
-        ax.set_xlabel(budget_label(rows))
-    figure.supylabel(f"Gain (NDCG@{settings['k']} points)", fontsize="medium")
-    handles = [Line2D([], [], **look) for look in _looks("#555555").values()]
-    figure.legend(handles, _LABELS, loc="outside lower center", ncols=3, title="Bands: 95% intervals over queries")
-    errors = tables["errors"]
-    twin, no_gain, wrong = 100 * errors.loc[errors["algorithm"] == "all", "rms"]
-    controls = f"no gain by {no_gain:.1f}, the wrong judge by {wrong:.1f}"
-    return {
-        "validation": headline(
-            figure, f"The twin misses the real gain over the first stage by {twin:.1f} points RMS; {controls}"
+        "validation": finished(
+            figure,
+            f"The twin, a synthetic judge fitted on other queries, misses the real gain over the first stage by "
+            f"{twin:.1f} points RMS. Predicting no gain misses by {no_gain:.1f}, and the wrong judge by {wrong:.1f}. "
+            "The band is the 95% interval over queries of the paired difference between the twin and the real judge: "
+            f"they differ where the real curve leaves it. {compress_collapse(axes, 0)}",
+            [Line2D([], [], color="0.3", label="real judge", **_REAL)],
         )
     }

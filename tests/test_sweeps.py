@@ -222,7 +222,7 @@ def test_a_stopped_study_resumes(tmp_path, shards_run, monkeypatch):
         stopped.setattr("duelrank.experiments.framework.study.Result.save", interrupt)
         duelrank.study("pac-m", **arguments)
     before = sum(shards_run)
-    monkeypatch.setattr("duelrank.experiments.framework.study.Result.figures", lambda result: {})
+    monkeypatch.setattr("duelrank.experiments.framework.study.Result.figures", lambda *_: {})
     resumed = duelrank.study("pac-m", **arguments).tables["results"]
     assert sum(shards_run) == before > 0
     assert resumed.equals(duelrank.study("pac-m", **arguments | {"out": None}).tables["results"])

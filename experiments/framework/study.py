@@ -22,7 +22,7 @@ from ...support.repeating import current, started_by
 from ...support.specs import Option
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from ...paper_figs.layout import PaperFigure
 
 Tables = dict[str, pd.DataFrame]  # "results" is the main one
 
@@ -98,6 +98,7 @@ class Study:
     trials: int  # the default
     options: Mapping[str, Option] = field(default_factory=dict)
     takes: tuple[str, ...] = ()  # of "algorithms", "judgements" and "collections" (more than one)
+    unit: str | None = None  # if its budgets can count only one
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,13 +114,14 @@ class Result(Reported):
     def __str__(self) -> str:
         return self.report
 
-    def figures(self) -> "dict[str, Figure]":
+    def figures(self, width: str | float | None = None) -> "dict[str, PaperFigure]":
+        """Matplotlib figures by name, each with a `caption`. `width` is "column", "page" or a number of inches."""
         from ...paper_figs.redraw import draw
 
-        return draw(self.command, self.tables, self.settings)
+        return draw(self.command, self.tables, self.settings, width)
 
-    def save(self, folder: str | Path, overwrite: bool = False) -> list[Path]:
+    def save(self, folder: str | Path, overwrite: bool = False, width: str | float | None = None) -> list[Path]:
         """Write the tables, the figures, the report as Markdown and as a page, and a manifest."""
         output = Output(folder, self.command, self.settings, overwrite)
         with started_by(self.repeat):
-            return output.write(self.tables, self.figures(), {REPORT: self.report + "\n"})
+            return output.write(self.tables, self.figures(width), {REPORT: self.report + "\n"})

@@ -17,7 +17,7 @@ from ..framework.cases import make_case
 from ..framework.study import Result, Study
 
 # Each is STUDY in the module of that name.
-STUDIES = ("warmup", "reciprocity", "pac-m", "paper", "validate")
+STUDIES = ("warmup", "reciprocity", "pac-m", "paper", "validate", "frontier")
 
 
 def load_study(name: str) -> Study:
@@ -52,6 +52,7 @@ def study(
     """
     declared = load_study(name)
     trials, options = declared.trials if trials is None else trials, parse_options(name, options, declared.options)
+    unit = declared.unit or unit
     case = make_case(judge, world, n, k, trials, seed, algorithms, judgements, options, unit, threads=threads)
     given = {"algorithms": case.algorithms, "judgements": judgements is not None, "collections": case.worlds[1:]}
     for what, is_given in given.items():

@@ -1,6 +1,7 @@
 """Sweeps: crossed settings, run to one tidy table."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,18 @@ import pandas as pd
 from ...outputs.folder import Output
 from ...outputs.report import REPORT
 from ...sim import tracing
+from ...sim.curve import Curve
+from ...sim.differences import apart, table_of
 from ...sim.engine import Engine, run_settings
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
 from ...sim.engine.identity import CODE, Identities, digest
-from ...sim.report import report, scenarios
+from ...sim.report import report
 from ...support.errors import InputError
 from ...support.limits import whole
 from ...support.repeating import repeatable
-from .details import MAX_TRIAL_ROWS, trace_table, write_trials
+from ..framework.study import Tables
+from .details import MAX_TRIAL_ROWS, returned_table, trace_table, write_trials
 from .grid import Grid, Source, read_grid
 
 
@@ -43,10 +47,13 @@ def sweep(
     output = Output(out, "sweep", _identity(grid), overwrite) if out else None
     with open_cluster(scheduler) as cluster:
         engine = Engine(threads, progress, cluster, Checkpoints(out) if out else None)
-        table = _tidy(grid, [curve.table() for curve in run_settings(grid.settings, backend=engine)])
+        curves = zip(run_settings(grid.settings, backend=engine), grid.labels, strict=True)
+        scenarios = ((curve for curve, _ in own) for _, own in itertools.groupby(curves, _scenario))
+        tables = _tidy(grid, [table_of(own, paired=bool(output)) for own in scenarios])
+        table = tables["results"]
         if output:
             write_rows = functools.partial(write_trials, grid, engine)
-            _write(output, grid, table, {"trials.parquet": write_rows} if per_trial else {}, trace)
+            _write(output, grid, tables, {"trials.parquet": write_rows} if per_trial else {}, trace)
             table.attrs["folder"] = str(output.folder)
     return table
 
@@ -68,27 +75,24 @@ def _identity(grid: Grid) -> dict[str, Any]:
     return grid.declared | {"seed": seeds if len(seeds) > 1 else seeds[0], "code": CODE, "content": resolved}
 
 
-def _tidy(grid: Grid, tables: list[pd.DataFrame]) -> pd.DataFrame:
+def _scenario(setting: tuple[Curve, Mapping[str, Any]]) -> list[Any]:
+    """Settings that differ only in algorithm and oracle are neighbours, and are paired."""
+    curve, labels = setting
+    return [curve.setting.trials, *(value for name, value in labels.items() if name not in ("algorithm", "oracle"))]
+
+
+def _tidy(grid: Grid, tables: list[pd.DataFrame]) -> dict[str, pd.DataFrame]:
     results = pd.concat(tables, ignore_index=True).drop(columns=["algorithm", "oracle", "unit"])
     labels = pd.DataFrame(grid.labels).rename_axis("setting")
-    labels = labels.loc[labels.index.repeat([len(table) for table in tables])].reset_index()
-    return pd.concat([labels, results], axis=1)
+    labels = labels.loc[labels.index.repeat([len(setting.budgets) for setting in grid.settings])].reset_index()
+    return apart(pd.concat([labels, results], axis=1))
 
 
-def _write(output: Output, grid: Grid, table: pd.DataFrame, files: Mapping[str, Any], trace: int | None) -> None:
-    from ...paper_figs import sweep as drawing
+def _write(output: Output, grid: Grid, tables: Tables, files: Mapping[str, Any], trace: int | None) -> None:
     from ...paper_figs.redraw import draw
-    from ...paper_figs.trace import traces_figure
 
-    tables = {"results": table, "results.parquet": table}
-    figures = draw("sweep", tables, {})
+    tables = tables | {"results.parquet": tables["results"]}
     if trace is not None:
         traces = [tracing.trace(setting, trace) for setting in grid.settings]
-        panels = {
-            f"{labels['algorithm']}, {labels['oracle']}\n{scenario}".strip(): (found, labels["k"])
-            for labels, scenario, found in zip(
-                grid.labels[: drawing.MOST_PANELS], scenarios(table), traces, strict=False
-            )
-        }
-        tables[f"trace-{trace}"], figures[f"trace-{trace}"] = trace_table(traces), traces_figure(panels, trace)
-    output.write(tables, figures, {**files, REPORT: report(table).report + "\n"})
+        tables |= {f"trace-{trace}": trace_table(traces), f"trace-{trace}-returned": returned_table(grid, traces)}
+    output.write(tables, draw("sweep", tables, {}), {**files, REPORT: report(tables["results"]).report + "\n"})

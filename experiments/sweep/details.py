@@ -69,3 +69,12 @@ def trace_table(traces: list[Trace]) -> pd.DataFrame:
         calls.insert(0, "setting", number)
         tables.append(calls)
     return pd.concat(tables, ignore_index=True)
+
+
+def returned_table(grid: Grid, traces: list[Trace]) -> pd.DataFrame:
+    """One row for each setting, with the top k that its trial returned."""
+    rows = [
+        (number, len(found.order), found.rounds, " ".join(map(str, found.order[: setting.k])))
+        for number, (setting, found) in enumerate(zip(grid.settings, traces, strict=True))
+    ]
+    return pd.DataFrame(rows, columns=["setting", "candidates", "rounds", "top"])

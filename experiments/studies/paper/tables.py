@@ -124,10 +124,13 @@ def sweep_k(case: Case) -> pd.DataFrame:
         [case.budget_for(3 * case.n), math.inf],
     )
     plans = {(k, cell): plan(cell, k=k, budgets=budgets) for k in ks for cell in CELLS}
-    grid = run_all(case, main_worlds(case), plans, trials_for(case, "heap", 8))
+    worlds, trials = main_worlds(case), trials_for(case, "heap", 8)
+    grid = run_all(case, worlds, plans, trials)
+    stages = run_all(case, worlds, {k: {"algorithm": "first-stage", "k": k, "budgets": 0} for k in ks}, trials)
     rows = [
         {"k": k}
         | plan(cell, budget=budgets, **measured(scores))
+        | interval("gain", (scores["ndcg"] - stages[k]["ndcg"]).estimate)
         | tested("over_heap", (scores["ndcg"] - grid[k, (*cell[:2], "heap")]["ndcg"]).estimate)
         for (k, cell), scores in grid.items()
     ]
