@@ -4,6 +4,7 @@ import functools
 import math
 import threading
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -21,28 +22,45 @@ _idle = threading.local()
 
 @dataclass(frozen=True)
 class Ranking:
-    order: list[int]  # all n candidate numbers, best first
+    """What `rank` returns: the candidates in order, and what finding that order cost.
+
+    Attributes:
+        order: The numbers of all the candidates, best first. They count from 0 in first-stage order.
+        calls: How many prompts were put to the judge.
+        rounds: In how many rounds. The prompts of one round can be answered at the same time.
+        algorithm: The algorithm that ran, with its settings. It tells what "auto" stood for.
+        oracle: Likewise the oracle.
+        tokens: The tokens of all the calls, or None if the candidates' lengths are not known.
+    """
+
+    order: list[int]
     calls: int
     rounds: int
     algorithm: str
     oracle: str
-    tokens: int | None  # if the candidates' lengths are known
+    tokens: int | None
     k: int = field(repr=False)
     posterior: Posterior | None = field(repr=False, compare=False)
     own_scores: np.ndarray = field(repr=False, compare=False)
+    given: list[Any] | None = field(default=None, repr=False, compare=False)  # the items, in first-stage order
 
     def _repr_html_(self) -> str:
         from ..outputs.markdown import as_html, escaped, table  # only a notebook needs it
 
-        rows = enumerate(zip(self.order[: self.k], getattr(self, "ids", self.order), strict=False), 1)
-        lines = [[rank, escaped(name), was + 1, f"{self.scores[was]:.4g}"] for rank, (was, name) in rows]
+        rows = enumerate(zip(self.order[: self.k], getattr(self, "ids", self.items), strict=False), 1)
+        lines = [[rank, escaped(f"{name!s:.100}"), was + 1, f"{self.scores[was]:.4g}"] for rank, (was, name) in rows]
         cost = f"{self.calls:,} calls{f', {self.tokens:,} tokens' if self.tokens else ''} and {self.rounds:,} rounds"
         title = f"The top {len(lines):,} of {len(self.order):,}, by {escaped(self.algorithm)} in {cost}."
         return as_html(f"{title}\n\n{table(['Rank', 'Candidate', 'First-stage rank', 'Score'], lines)}")
 
     @functools.cached_property
+    def items(self) -> list[Any]:
+        """All the items that were ranked, best first. If only a count was given, they are the numbers in `order`."""
+        return list(self.order) if self.given is None else [self.given[number] for number in self.order]
+
+    @functools.cached_property
     def scores(self) -> np.ndarray:
-        """By candidate number, finite and strictly falling along `order`.
+        """A score for each candidate, by its number. They are finite, and fall strictly along `order`.
 
         They are the algorithm's own where it keeps any, as `bayes` does. Each other candidate is 1 below the last.
         """

@@ -8,7 +8,6 @@ import pandas as pd
 from ..corpora.formats import QUERY_ID, bare
 from ..corpora.frames import with_index
 from ..corpora.records import id_of, text_of
-from ..oracles.judges.matrices import checked_scores
 from ..support.errors import InputError
 
 
@@ -48,17 +47,6 @@ def read_passages(passages: Any) -> tuple[list[str], list[Any]]:
                 raise InputError(f"passage {ids[named.index(None)]} has no id, though others have")
             ids = named
     return texts, ids
-
-
-def read_scores(scores: Any, passages: Any, ids: list[Any]) -> list[float]:
-    """A dict or Series of scores is matched to the passages by their index or their ids."""
-    labels = None if ids == list(range(len(ids))) else ids
-    both_indexed = isinstance(scores, pd.Series) and isinstance(passages, pd.DataFrame | pd.Series)
-    if both_indexed and scores.index.equals(passages.index):
-        scores = scores.to_numpy()
-    elif both_indexed and set(scores.index) == set(passages.index):
-        labels = passages.index.tolist()
-    return checked_scores(scores, len(ids), labels).tolist()
 
 
 def _check_one_ranked_list(rows: pd.DataFrame) -> None:

@@ -1,10 +1,13 @@
 """Ranking one list."""
 
+import inspect
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..algorithms.promises import as_text
 from ..algorithms.ranking import Ranking, follow
 from ..oracles.judges.function import Batched, one_at_a_time
 from ..oracles.judges.judge import Judge
@@ -15,12 +18,13 @@ from ..support.errors import InputError
 from ..support.limits import MAX_LENGTH, MAX_N, whole
 from ..support.user_files import names_plugin
 from .chances import follow_function
+from .items import is_list, keep_rows_of, read_items, read_scores, showing
 from .plans import resolve_plan
 
 
 def rank(
     judge: Any,
-    n: int | None = None,
+    n: int | Iterable[Any] | None = None,
     k: int = 10,
     budget: int | None = None,
     algorithm: Any = "auto",
@@ -33,38 +37,87 @@ def rank(
     lengths: Any = None,
     query_length: int = 0,
     max_rounds: int | None = None,
+    *,
+    items: Iterable[Any] | None = None,
 ) -> Ranking:
-    """Order n candidates, numbered from 0 in first-stage order, for the best top k within `budget`.
+    """Find the best k of some items, in order, by asking a judge about a few at a time.
 
-    `judge` is an n x n array of margins indexed [first, second], a function (first, second) -> margin or bool, or a
-    `Batched` function. Chances that the first wins, or 1 and 0, are told from margins. A function counts as fresh, and
-    may be asked the same prompt again, unless `frozen=True`.
-    `scores` are the first stage's, if known. With `unit="tokens"` the budget counts tokens: those of the usual
-    template, `query_length`, and the `lengths` of the candidates shown.
+    ```python
+    words = ["fig", "banana", "kiwi"]
+    duelrank.rank(lambda first, second: len(first) - len(second), words, k=2).items  # ['banana', 'kiwi', 'fig']
+    ```
+
+    Args:
+        judge: A function of `(first, second)`, a `Batched` function, or an n x n array indexed `[first, second]`.
+            Its answer is a margin, which is above 0 if the first is better; a bool that says so; or the chance of it.
+        n: The candidates, in first-stage order (your best guess first): a list of items, or a count of candidates
+            numbered from 0. The judge gets those items or numbers. An array needs neither.
+        k: How many of the best to find. The others are returned too, but no effort goes into their order.
+        budget: The most that it may spend, in `unit`. It then returns the best order so far. None is no limit.
+        algorithm: One of the algorithms listed below, with any settings, as in "pac:m=5"; or your own, marked with
+            `plugins.algorithm`. docs/algorithms.md lists the settings.
+        oracle: How a question about a pair is put to the judge. "bidirectional" asks in both orders, "randomized"
+            once in a random order, and "one-way" once in the order asked. "margin" is "one-way", but also passes on
+            the size of the answer. "auto" picks the one that suits the algorithm.
+        seed: Decides every random choice, so that a run can be repeated.
+        as_published: Make the algorithms of arXiv:2605.14236 behave exactly as that paper's code does.
+        scores: The first stage's score for each candidate, which `bayes` and `mixed` use beside its rank. A dict or
+            a Series is matched to the candidates by its keys.
+        frozen: True if the judge always gives a prompt the same answer, so that none is paid for twice. By default
+            an array is frozen, and a function is not.
+        unit: What a budget counts: "calls", or "tokens".
+        lengths: Each candidate's length in tokens, in first-stage order. A call then costs those of the candidates
+            shown, the query and the usual wording of a prompt. A budget in tokens needs them.
+        query_length: The query's length in tokens.
+        max_rounds: The most rounds. A round is the prompts that can be put to the judge at the same time.
+        items: The list of items, if you would rather not pass it as `n`.
+
+    Returns:
+        The `items` best first, their positions in `order`, and the cost in `calls`.
+
+    Raises:
+        InputError: If an argument is not valid.
+        JudgeError: If an answer is not a number or a bool, or is NaN.
     """
-    judge, n = _judge_and_size(judge, n, frozen)
+    if is_list(n):
+        if items is not None:
+            raise InputError("give the items once: as the second argument, or as items")
+        n, items = None, n
+    given = None if items is None else read_items(items, n)
+    judge, n = _judge_and_size(judge, n, given, frozen)
     plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published, max_rounds)
-    if scores is not None:
+    if scores is not None and given is not None:
+        scores = np.array(read_scores(scores, items, given))
+    elif scores is not None:
         scores = checked_scores(scores, n, next(iter(getattr(judge, "labels", ())), None))
     if lengths is not None:
         lengths = _checked_lengths(lengths, query_length, n)
     if isinstance(judge, Batched):
-        return follow_function(plan, judge, n, scores, lengths)
-    return follow(plan, judge, n, scores, lengths)
+        ranking = follow_function(plan, judge, n, scores, lengths)
+    else:
+        ranking = follow(plan, judge, n, scores, lengths)
+    return ranking if given is None else replace(ranking, given=given)
 
 
-def _judge_and_size(judge: Any, n: int | None, frozen: bool | None) -> tuple[Judge, int]:
+rank.__doc__ = rank.__doc__ and f"{inspect.cleandoc(rank.__doc__)}\n\n{as_text()}"  # None under python -OO
+
+
+def _judge_and_size(judge: Any, n: Any, items: list[Any] | None, frozen: bool | None) -> tuple[Judge, int]:
     if isinstance(judge, str) or names_plugin(judge):
         raise InputError(f"rank needs a matrix or a function as its judge; {judge} and its like are for simulate")
     if isinstance(judge, Batched) or callable(judge):
-        if n is None:
-            raise InputError("a judge that is a function needs n, the number of candidates")
         batched = judge if isinstance(judge, Batched) else one_at_a_time(judge)
+        if items is not None:
+            batched, n = showing(items, batched), len(items)
+        if n is None:
+            raise InputError("a judge that is a function needs n, the number of candidates, or a list of items")
         return batched if frozen is None else replace(batched, frozen=bool(frozen)), whole("n", n, 0, MAX_N)
     recorded = Recorded(judge)
     if recorded.margins.ndim != 2:
         raise InputError(f"rank needs one n x n matrix, not one of shape {recorded.margins.shape}")
-    if n is not None and n != recorded.n:
+    if items is not None:
+        keep_rows_of(items, recorded)
+    elif n is not None and n != recorded.n:
         raise InputError(f"n is {n}, but the judge's matrix is {recorded.n} x {recorded.n}")
     if frozen is not None:
         recorded.frozen = bool(frozen)

@@ -27,24 +27,35 @@ from ..oracles.llm.unanswered import Failure, warn_of
 from ..support.errors import DuelrankError, InputError
 from ..support.limits import MAX_SEED, whole
 from ..support.progress import progress
+from .items import read_scores
 from .judging import check_lists, check_sizes, rank_list, rehearse
 from .models import as_text_judge
-from .passages import read_passages, read_scores
+from .passages import read_passages
 from .plans import resolve_plan
 from .weighing import labelled, reweighed
 
 
 @dataclass(frozen=True)
 class Reranked:
-    """What reranking many lists gave, and cost."""
+    """What `rerank_lists` gave, and what it cost. It can be passed to `compare` as a run.
+
+    Attributes:
+        lists: The lists that were reranked.
+        rankings: A `Ranking` for each, in the same order.
+        judgements: Each distinct prompt and its reply, in the order asked.
+        paid: How many prompts reached the judge this time, and were not answered from the store.
+        seconds: How long it took.
+        unanswered: The prompts that got no usable reply, and counted as ties.
+        cuts: By query id, what was cut from texts that the judge did not see whole.
+    """
 
     lists: Sequence[CandidateList]
     rankings: list[Ranking]
-    judgements: pd.DataFrame  # each distinct prompt, in the order asked
-    paid: int  # prompts that reached the judge this time
+    judgements: pd.DataFrame
+    paid: int
     seconds: float
-    unanswered: list[Failure]  # prompts that counted as ties
-    cuts: dict[str, Cut]  # of each query whose texts the judge did not see whole
+    unanswered: list[Failure]
+    cuts: dict[str, Cut]
 
     def _repr_html_(self) -> str:
         from ..outputs.markdown import as_html, frame_table  # only a notebook needs it
@@ -69,10 +80,19 @@ class Reranked:
 
 @dataclass(frozen=True, kw_only=True)
 class TextRanking(Ranking):
-    ids: list[Any] = field(repr=False)  # the passages' own ids, best first
+    """What `rerank` returns: a `Ranking` whose `items` are the passages' texts, with four more attributes.
+
+    Attributes:
+        ids: The passages' own ids, best first. Passages without ids go by their positions.
+        unanswered: The prompts that got no usable reply, and counted as ties.
+        cut: What the judge did not see whole: whether the `query` was cut, and how many `passages`.
+        timed_out: Whether the deadline cut the run short.
+    """
+
+    ids: list[Any] = field(repr=False)
     unanswered: list[Failure] = field(repr=False)
     cut: Cut = field(repr=False)
-    timed_out: bool = field(repr=False)  # the deadline cut it short
+    timed_out: bool = field(repr=False)
 
 
 def rerank(
@@ -91,11 +111,19 @@ def rerank(
     max_rounds: int | None = None,
     deadline: float | Clock | None = None,
 ) -> TextRanking:
-    """As `rank`, over passages in first-stage order: texts, a dict or Series of them by id, or rows with a text.
+    """Rerank one query's passages with a language model, or with your own judge of texts.
 
-    `judge` is what `llm_judge` returns or a name that it takes, or your own function (query, first, second) -> margin,
-    which may be `async`. `store` is a SQLite file that keeps the judgements, so that no later call pays for them again.
-    After `deadline` seconds it returns the best order so far. Answers that are then in flight still reach the store.
+    Args:
+        query: The query's text.
+        passages: In first-stage order: a list of texts, a dict or Series from id to text, or a DataFrame or list of
+            dicts with a text column.
+        judge: What `llm_judge` returns, or a model's name for it; by default google/flan-t5-large. Or a function of
+            `(query, first, second)`, which may be `async`, and returns a margin or whether the first is better.
+        store: A SQLite file that keeps every answer, so that no later call pays for it again.
+        deadline: After this many seconds, return the best order so far. Answers that are then in flight still
+            reach the store.
+
+    `k`, `budget`, `algorithm`, `oracle`, `seed`, `as_published`, `scores`, `unit` and `max_rounds` are as for `rank`.
     """
     clock = deadline if isinstance(deadline, Clock) else Clock(deadline)
     if isinstance(judge, Replay):
@@ -112,7 +140,7 @@ def rerank(
     except DuelrankError as error:
         error.args = (re.sub("[0-9a-f]{16}", lambda name: str(called.get(name[0], name[0])), str(error)),)
         raise
-    (ranking,) = reranked.rankings
+    ranking = replace(reranked.rankings[0], given=texts)
     unanswered = [
         Failure(f"{query!r:.40}", tuple(called[name] for name in each.doc_ids), each.reason)
         for each in reranked.unanswered
@@ -130,7 +158,10 @@ def rerank(
 async def arerank(
     query: str, passages: Any, judge: Any = None, *more: Any, deadline: float | None = None, **options: Any
 ) -> TextRanking:
-    """`rerank`, without blocking the event loop, on which an `async` judge runs. Cancelling it stops the calls."""
+    """`rerank`, without blocking the event loop, on which an `async` judge runs. Cancelling it stops the calls.
+
+    `query`, `passages`, `judge` and `deadline` are as for `rerank`, which also gets any further arguments.
+    """
     clock, context, loop = Clock(deadline), copy_context(), asyncio.get_running_loop()
     context.run(LOOP.set, loop)
     thread = ThreadPoolExecutor(1, "duelrank-rerank")  # the loop's own few threads could all be taken
@@ -157,11 +188,18 @@ def rerank_lists(
     max_rounds: int | None = None,
     learn_from: Any = None,
 ) -> Reranked:
-    """Rerank each list's `passages`, with `budget` calls or tokens for each. The judge may also be a `Replay`.
+    """Rerank many queries, and fill the judge's batches from all of them. The budget is for each query.
 
-    A query's result depends on its id and the seed, and not on which other queries are run with it. The
-    exception is `learn_from`: qrels for some of the queries, from which `bayes` and `mixed` learn how much weight the
-    first stage deserves. No query is ranked with a weight that its own labels set.
+    Without `learn_from`, a query's result depends on its id and the seed, and not on which others are run with it.
+
+    Args:
+        lists: The queries and their passages, from `read_candidates`.
+        show_progress: Show a progress bar.
+        learn_from: Qrels for some of the queries, from which `bayes` and `mixed` learn how much weight the first
+            stage deserves. No query is ranked with a weight that its own labels set.
+
+    `judge` and `store` are as for `rerank`, and the judge may also be a `Replay`.
+    `k`, `budget`, `algorithm`, `oracle`, `seed`, `as_published`, `unit` and `max_rounds` are as for `rank`.
     """
     plan = resolve_plan(algorithm, oracle, k, [budget], unit, seed, as_published, max_rounds)
     seeds = [query_seed(seed, each.query_id) for each in lists]
