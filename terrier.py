@@ -21,9 +21,18 @@ else:
 
 
 class Reranker(pt.Transformer):
-    """Reranks the `n` best-scored rows of each query, and keeps every row and column.
+    """A PyTerrier stage that reranks each query's best-scored rows, and keeps every row and column.
 
-    The other arguments are those of `rerank_lists`. After a call, `last` holds its cost and its judgements.
+    Args:
+        n: How many rows of each query to rerank. The others keep their places.
+        text_field: The column that holds the passages' texts.
+        verbose: Show a progress bar.
+
+    `judge` and `store` are as for `rerank`, and the judge may also be a `Replay`.
+    `k`, `budget`, `algorithm`, `oracle`, `seed`, `as_published`, `unit` and `max_rounds` are as for `rank`.
+
+    Attributes:
+        last (Reranked | None): The cost and the judgements of the latest call.
     """
 
     def __init__(

@@ -21,9 +21,12 @@ from ..support.repeating import repeatable
 
 @repeatable
 def load_judge(source: str | PathLike[str] | pd.DataFrame, /, **terms: object) -> Answers:
-    """A judge for the simulator from real answers: judgements, a store, scores, a TREC run, or a recording's name.
+    """Make a judge for the simulator out of a real model's saved answers. docs/real-answers.md explains both kinds.
 
-    `terms`, such as bias=0.5, are for scores. docs/real-answers.md lists them.
+    Args:
+        source: A recording of answers about pairs: a judgements file or DataFrame, a store, or the name
+            "flan-t5-large-dl19". Or a score for each passage: a table of scores, or a TREC run.
+        **terms: For scores only, the position bias and noise to add, such as `bias=0.5`.
     """
     name = "the judge's table" if isinstance(source, pd.DataFrame) else fspath(source)
     is_file = not isinstance(source, pd.DataFrame) and source not in RECORDINGS and not is_store(name)

@@ -35,19 +35,31 @@ def llm_judge(
     retries: int = 5,
     extra_body: Mapping[str, Any] | None = None,
 ) -> TextJudge:
-    """A language model that judges passages: alone, in pairs or in sets.
+    """A language model as a judge of passages, for `rerank` and `record`. docs/models.md says which models work.
 
-    model: a T5 or a causal chat model, by hub name or folder; by default google/flan-t5-large. With `base_url`, the
-        name that an OpenAI-compatible server knows it by; by default the only one that it lists.
-        `file.py:name` is your own function of (query, first, second).
-    template: the prompt for a pair, with {query}, {first} and {second}. It must ask for "Passage A" or "Passage B".
-    single_template, set_template: the prompts for one passage ({query}, {passage}; it must ask for yes or no) and for
-        three or more ({query}, {passages} and, if you like, {labels}). With your own `template`, they have no default.
-    query_tokens, passage_tokens: cuts. By default the texts share the model's context, but a T5's passages get 128.
-    revision: a branch or commit on the hub. For a server, your own label: a new one sets stored answers aside.
-    device, precision, batch_size: for a local model. "auto" is CUDA if there is one, and bf16 where it is native.
-    api_key, concurrency, timeout, retries, extra_body: for a server. OPENAI_API_KEY is the default key only for the
-        host in OPENAI_BASE_URL, or else for OpenAI. `extra_body` adds fields to each request, and None removes one.
+    Args:
+        model: A T5 or a causal chat model, by its Hugging Face name or its folder; by default google/flan-t5-large.
+            With `base_url`, the name that the server knows it by; by default the only one that it lists.
+            "file.py:name" is your own function of `(query, first, second)`.
+        template: The prompt for a pair, with `{query}`, `{first}` and `{second}`. It must ask for "Passage A" or
+            "Passage B".
+        single_template: The prompt for one passage, with `{query}` and `{passage}`. It must ask for yes or no.
+            With a `template` of your own, it has no default.
+        set_template: Likewise for three or more, with `{query}`, `{passages}` and, if you like, `{labels}`.
+        query_tokens: Cut the query to this many tokens. By default the texts share the model's context.
+        passage_tokens: Likewise for each passage, except that a T5's passages get 128 by default.
+        revision: A branch or commit of the model. For a server, a label of your own: a new one sets stored answers
+            aside.
+        device: Where a local model runs. "auto" is CUDA if there is one.
+        precision: A local model's number format. "auto" is bf16 where the hardware has it.
+        batch_size: How many prompts a local model reads at once.
+        base_url: The address of an OpenAI-compatible server, to use in place of a local model.
+        api_key: The server's key. OPENAI_API_KEY is the default only for the host in OPENAI_BASE_URL, or else for
+            OpenAI.
+        concurrency: The most requests in flight at once.
+        timeout: Seconds to wait for the reply to one request.
+        retries: How many times to repeat a request that failed.
+        extra_body: Fields to add to each request. A value of None removes that field.
     """
     form = PromptFormat(
         template, query_tokens, passage_tokens, single_template=single_template, set_template=set_template

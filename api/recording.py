@@ -30,11 +30,19 @@ def record(
     store: StorePath = None,
     show_progress: bool = False,
 ) -> pd.DataFrame:
-    """A judgements table of at most `calls` prompts in all, asked in shuffled order.
+    """Ask a real judge a designed sample of prompts, in shuffled order, as data for `calibrate`.
 
-    design: `pairs`, `triples`, `repeats:times=3` or `all-pairs:top=12`, each in both orders; `singles`; `sets:size=3`,
-    in every rotation; or several, which share the calls. The table's `attrs` hold `has_margins`, `tokens`, `cuts`, and
-    `paid`: the prompts that were not yet in the store. A prompt with no usable reply has its reason in `unanswered`.
+    Args:
+        calls: The most prompts in all, spread evenly over the queries.
+        design: "pairs", "triples", "repeats:times=3" or "all-pairs:top=12", which ask each pair in both orders;
+            "singles"; or "sets:size=3", in every rotation. A list of designs shares the calls.
+
+    `lists` and `show_progress` are as for `rerank_lists`. `judge` and `store` are as for `rerank`.
+    `seed` is as for `rank`.
+
+    Returns:
+        A table of judgements. A prompt with no usable reply has its reason in the column `unanswered`. The table's
+            `attrs` hold `has_margins`, `tokens`, `cuts`, and `paid`: how many prompts were not yet in the store.
     """
     check_lists(lists, needs_text=not isinstance(judge, Replay))
     designs = [design] if isinstance(design, str) else design

@@ -33,11 +33,16 @@ def read_candidates(
     queries: Selection = None,
     needs_text: bool = True,
 ) -> list[CandidateList]:
-    """Read candidates with their texts, or a run in any form that `read_run` takes.
+    """Read each query's candidates with their texts, for `rerank_lists` and `record`. docs/files.md lists the formats.
 
-    A run needs `corpus`: a BEIR folder, an ir_datasets id, or a collection together with `queries_file`.
-    `queries` keeps the first so many queries, or those ids. Only the first `depth` candidates need a text.
-    A replay needs none: without `needs_text`, a missing text is empty.
+    Args:
+        source: A file of candidates with text, or a run in any form that `read_run` takes.
+        corpus: The passages' texts, which a run lacks: a BEIR folder, an `ir_datasets` id, or a file, DataFrame or
+            dict of passages by id.
+        queries_file: The queries' texts, where `corpus` does not bring them: a file, DataFrame or dict by id.
+        depth: How many of each query's candidates will be reranked, and so need a text. By default, all.
+        queries: Keep only the first so many queries, or those with these ids.
+        needs_text: False leaves a missing text empty, which is enough for a `Replay`.
     """
     for name, count in (("depth", depth), ("queries", queries)):
         if isinstance(count, int) and count < 1:

@@ -27,7 +27,15 @@ _RISES_BY_CHANCE = 3  # a longer list whose scores only rise was sorted that way
 
 @dataclass(frozen=True)
 class CandidateList:
-    """One query, in first-stage order. `doc_ids` and `scores` hold every candidate; `passages` the first `depth`."""
+    """One query and its candidates, in first-stage order.
+
+    Attributes:
+        query_id: The query's id.
+        query: Its text.
+        doc_ids: The id of every candidate.
+        passages: The texts of the first few, which are the ones to rerank.
+        scores: The first stage's score for every candidate, or None.
+    """
 
     query_id: str
     query: str

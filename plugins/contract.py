@@ -71,9 +71,15 @@ def _check_exact(plan: Plan, n: int) -> None:
 
 
 def check(plugin: Any, exact: bool = True, cases: int = 200) -> list[str]:
-    """Test a user's algorithm, judge or world, and return the promises that hold. Raises at the first that does not.
+    """Test your own algorithm, judge or world as the built-in ones are tested, and return the promises that hold.
 
-    `exact=False` excuses an algorithm from sorting a perfect judge's top k exactly.
+    Args:
+        plugin: A marked function, or "file.py:name".
+        exact: False excuses an algorithm from returning a perfect judge's top k exactly.
+        cases: How many random cases to try.
+
+    Raises:
+        DuelrankError: At the first broken promise, with the case that breaks it.
     """
     own, held = find(None, plugin), []
     algorithm = own_algorithm(own, own.name, dict(own.given)) if own.kind == "algorithm" else built_in("mohajer")

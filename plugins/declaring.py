@@ -70,17 +70,42 @@ def _decorator(kind: str, function: Any, **traits: bool) -> Any:
 
 
 def algorithm(function: Any = None, *, jit: bool = True, reads_margins: bool = False) -> Any:
-    """Of (duel, options...). It asks through `duel`, and returns all the candidates, best first."""
+    """Mark a function of `(duel, options...)` as an algorithm, to pass wherever the name of one goes.
+
+    Write `@algorithm` or `@algorithm(jit=False)` above it. It asks its questions through `duel`, which
+    docs/plugins.md describes, and returns all the candidates, best first.
+
+    Args:
+        function: The function to mark. Its parameters after the fixed ones are its options, and each needs a number
+            or a bool as its default. Call the marked function to set them: `mine(window=5)`.
+        jit: Compile it with Numba. False runs it as plain Python: more slowly, with the same results.
+        reads_margins: True if it uses the size of what `duel.ask` returns. The oracle "auto" then means "margin".
+    """
     return _decorator("algorithm", function, jit=jit, margins=reads_margins)
 
 
 def judge(function: Any = None, *, jit: bool = True, frozen: bool = False, has_margins: bool = True) -> Any:
-    """Of (relevance, first, second, draw, options...). It returns a margin, or whether the first shown wins."""
+    """Mark a function of `(relevance, first, second, draw, options...)` as a judge for the simulator.
+
+    It gets the candidates' true relevances, the two that are shown, and `draw` for random numbers. It returns a
+    margin, or whether the first shown wins.
+
+    Args:
+        frozen: True if a prompt always gets the same reply. `draw` then repeats its numbers with the prompt.
+        has_margins: False if only the sign of a reply means anything.
+
+    `function` and `jit` are as for `algorithm`.
+    """
     return _decorator("judge", function, jit=jit, frozen=frozen, margins=has_margins)
 
 
 def world(function: Any = None, *, jit: bool = True) -> Any:
-    """Of (n, draw, options...). It returns an array of n relevances, in first-stage order."""
+    """Mark a function of `(n, draw, options...)` as a source of simulated queries.
+
+    It returns an array of n relevances in first-stage order, and takes its random numbers from `draw`.
+
+    `function` and `jit` are as for `algorithm`.
+    """
     return _decorator("world", function, jit=jit)
 
 

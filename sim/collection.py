@@ -54,7 +54,13 @@ def _take_query(query: Query, lists: _Lists) -> None:
 
 
 class Collection:
-    """The queries that a run and qrels share. An unjudged candidate counts as not relevant, as in trec_eval."""
+    """The queries that a run and qrels share. An unjudged candidate counts as not relevant, as in trec_eval.
+
+    Attributes:
+        query_ids (list[str]): The queries that count, sorted.
+        run (DataFrame): The first stage's lists.
+        qrels (DataFrame): The relevance labels.
+    """
 
     def __init__(self, run: pd.DataFrame, qrels: pd.DataFrame, name: str = "the run", selves: int = 0) -> None:
         self.run, self.qrels, self.name = run, qrels, name
@@ -112,6 +118,7 @@ class Collection:
         return f"Left out {', and '.join(parts)}." if parts else ""
 
     def only(self, query_ids: Iterable[str]) -> "Collection":
+        """The same world with only these queries."""
         wanted = list(query_ids)
         run, qrels = (frame.loc[frame["query_id"].isin(wanted)] for frame in (self.run, self.qrels))
         return Collection(run, qrels, self.name)
@@ -178,10 +185,17 @@ def load_world(
     depth: int | None = None,
     name: str | None = None,
 ) -> Collection:
-    """A run, or candidates with text, and their qrels, for `simulate(world=...)`. `left_out` says what does not count.
+    """Load real queries for `simulate`, `compare` and the studies: a first stage's lists, and their relevance labels.
 
-    Where there are texts, in the candidates or in `corpus` and `queries_file` as `read_candidates` takes them, the
-    world's prompts cost what their lengths say: those of each query's first `depth` candidates.
+    Args:
+        run: A TREC run or a file of candidates with text, a DataFrame, or nested dicts; docs/files.md lists the
+            forms. The name of a recording that comes with duelrank, "flan-t5-large-dl19", gives its lists.
+        qrels: The relevance labels, in any such form, or an `ir_datasets` id.
+        depth: How many of each query's candidates to read texts for. By default, all.
+        name: What reports call this world. By default, the name of the run's file.
+
+    `corpus` and `queries_file` are as for `read_candidates`. Where there are texts, a simulated prompt costs the
+    tokens of its own query and passages.
     """
     name = name or (Path(run).name if is_path(run) else "the run")
     run = own_run(run) or run

@@ -63,9 +63,11 @@ def format_curves(table: pd.DataFrame, cutoff: int) -> str:
 
 
 def report(table: pd.DataFrame, cutoff: int | None = None) -> Report:
-    """What `simulate` or `sweep` returned, or any other frame, with `to_latex`, `to_markdown` and `to_csv`.
+    """Give a table `to_latex`, `to_markdown` and `to_csv`. A simulation's is laid out as NDCG by budget.
 
-    `cutoff` is NDCG's, for the caption. A sweep's table knows its own.
+    Args:
+        table: What `simulate` or `sweep` returned, or any other DataFrame.
+        cutoff: NDCG's cutoff, for the caption. A sweep's table knows its own.
     """
     if not isinstance(table, pd.DataFrame):
         raise InputError("report takes a DataFrame. Other results have their own to_latex, to_markdown and to_csv")

@@ -32,7 +32,10 @@ from .systems import FIRST_STAGE, as_data, distinct, sort_systems
 
 @dataclass(frozen=True, repr=False)
 class Comparison(Result):
-    """Print it for the report. `tables` also holds "per_query" on a collection, and "target" if one was given."""
+    """What `compare` returns: a `Result` that holds each system's quality and cost, and the paired tests.
+
+    `tables` also holds "per_query" for real queries, and "target" if one was given. NDCG runs from 0 to 1 in them.
+    """
 
     @property
     def results(self) -> pd.DataFrame:
@@ -73,11 +76,26 @@ def compare(
 ) -> Comparison:
     """Compare runs, algorithms or both by NDCG and cost, with paired tests. docs/compare.md has the method.
 
-    `systems` is a list, or a dict by name, of runs (files, folders of `rerank`, dicts or frames) and of algorithms
-    (specs, or your own). `runs` and `algorithms` take one kind each. Algorithms need a `judge` and a `world`, as in
-    `simulate`, and with no `budgets` run to their end. The world's first stage is compared too.
-    `target` is an NDCG, such as 0.6, whose cost you want. A query that a run lacks scores "zero" for it, or with
-    `missing="skip"` is left out for all.
+    Where there is a `world`, its first stage is compared too.
+
+    Args:
+        systems: A list, or a dict by name, of runs and algorithms. A run is a file, a DataFrame, nested dicts, what
+            `rerank_lists` returned or a folder that `duelrank rerank` wrote. An algorithm is a name, or your own.
+        qrels: The relevance labels, as a file, a DataFrame, nested dicts or an `ir_datasets` id. With them, `world`
+            may be just the first stage's run, or be left out if the judge is "flan-t5-large-dl19".
+        runs: More systems, all taken as runs.
+        algorithms: More systems, all taken as algorithms.
+        names: A name for each system, in the order given: `systems`, then `runs`, then `algorithms`.
+        oracles: The oracles to run each algorithm under. By default, the one that suits it.
+        budgets: The most calls or tokens for each query: one number, or several. By default there is no limit.
+        target: An NDCG, as 0.6 or 60. The report gives the budget at which each algorithm reaches it.
+        missing: With "zero", a run scores 0 on a query that it lacks. With "skip", that query is left out for all.
+        trials: Simulated queries for each algorithm, by default 10,000. Real queries share them.
+        out: A folder for the tables, the figures, the report and a page that holds them all.
+        overwrite: Write to `out` even if it holds the result of other settings.
+
+    `judge`, `world`, `n`, `cutoff`, `threads` and `progress` are as for `simulate`.
+    `k`, `unit`, `seed` and `as_published` are as for `rank`.
     """
     k = whole("k", k, 1, MAX_K)
     cutoff = k if cutoff is None else whole("cutoff", cutoff, 1, MAX_K)

@@ -37,10 +37,16 @@ def sweep(
     overwrite: bool = False,
     progress: bool = True,
 ) -> pd.DataFrame:
-    """Run a sweep file, or a mapping with its keys, and return one row for each setting and budget.
+    """Run `simulate` on every combination of some settings, and return one row for each setting and budget.
 
-    With `out`, the table is written there, and a sweep that was stopped resumes. `scheduler` is a Dask client, cluster
-    or address. `per_trial` adds trials.parquet to `out`; `trace` adds that trial's calls, and their figure.
+    Args:
+        file: A sweep file in TOML, or a dict with the same keys. docs/sweeps.md lists them.
+        scheduler: A Dask client, cluster or address, to run the trials there. It does not change the result.
+        per_trial: Also write trials.parquet to `out`, with a row for each setting, trial and budget.
+        trace: Also write every call of the trial with this number to `out`, with a figure.
+
+    `out` and `overwrite` are as for `compare`, and with `out` a sweep that was stopped resumes.
+    `threads` and `progress` are as for `simulate`.
     """
     grid = read_grid(file)
     _check_details(grid, out, per_trial, trace)

@@ -41,10 +41,18 @@ def as_scores(reply: Any, prompt: tuple[object, ...]) -> list[float]:
 
 @dataclass(frozen=True)
 class Batched:
-    """A judge that takes all of a round's unpaid prompts, as a list of (first, second), and returns their margins.
+    """A judge for `rank` that answers a whole round at once, so that it can batch its work.
 
-    With `any_size` it also takes (one,), and returns a score that is above 0 if that one is relevant; and tuples of
-    three or more, for which it returns a score for each. If it takes only some `sizes`, `mixed` keeps to those.
+    A prompt is a tuple of candidates in the order shown: their numbers, or the items that `rank` was given.
+
+    Attributes:
+        function: Takes the list of a round's prompts that are not yet paid for, and returns or yields a reply to each.
+            The reply to `(first, second)` is a margin, above 0 if the first is better, or a bool that says so.
+        has_margins: False if only the sign of a reply means anything.
+        frozen: True if a prompt always gets the same reply, so that none need be paid for twice.
+        any_size: True if it also answers `(one,)`, with a score that is above 0 if that one is relevant, and tuples
+            of three or more, with a score for each.
+        sizes: With `any_size`, the only sizes of prompt that it takes, such as `{1, 2}`. `mixed` keeps to those.
     """
 
     function: Callable[[list[Any]], Iterable[Any]]

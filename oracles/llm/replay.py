@@ -42,9 +42,13 @@ def first_answers(prompts: Any) -> Any:
 
 
 class Replay:
-    """A frozen judge: a prompt that was recorded more than once gives its first answer.
+    """A judge for `rerank_lists` that answers from saved judgements, by id. It needs neither texts nor a model.
 
-    `tokens_of` is a judge whose counts of tokens to use, such as the one that was recorded. It is asked nothing.
+    A prompt that was recorded more than once gives its first answer. One that is missing raises `JudgeError`.
+
+    Args:
+        source: A judgements file or DataFrame, or a store.
+        tokens_of: A judge whose counts of tokens to use, such as the one that was recorded. It is asked nothing.
     """
 
     batches_queries = False

@@ -26,10 +26,13 @@ _SCALED = {*NAMES, "single_bias", "single_query_bias"} - {
 
 
 def calibrate(judgements: Source, world: Any = None, fixed: Mapping[str, float] | None = None) -> Fit:
-    """Fit the synthetic judge to judgements or battles: a file, a store or a DataFrame.
+    """Fit a synthetic judge to a real one's answers, so that it can be simulated. docs/calibration.md has the method.
 
-    `world`, from `load_world(run, qrels)`, separates signal from misreading. `fixed` holds parameters at known values,
-    such as {"temperature": 0} for a greedy judge.
+    Args:
+        judgements: The real judge's answers: a judgements file or DataFrame, such as `record` gives, or a store.
+        world: `load_world(run, qrels)` for the same queries. Without relevance labels, a fit cannot tell how well
+            the judge sees relevance.
+        fixed: Parameters to hold at known values, such as `{"temperature": 0}` for a greedy judge.
     """
     return fit_design(read_design(judgements, world), fixed)
 

@@ -125,15 +125,24 @@ class Uncertainty:
 
 @dataclass(frozen=True)
 class Fit:
-    """A synthetic judge fitted to a real one. It stands wherever a judge does."""
+    """A synthetic judge fitted to a real one. Pass it as the `judge` of `simulate`, `compare`, `advise` or a study.
+
+    Attributes:
+        parameters: The estimates, by the names in docs/simulator.md.
+        intervals: The 95% interval of each, and of `trust`. None where the data say nothing.
+        trust: How far `bayes` should trust this judge. None where the data cannot tell.
+        unidentified: What the data leave open, each with its `parameters`, its `reason` and a `remedy`.
+        data: Counts of what was fitted, `has_margins` and `log_likelihood`.
+        strengths: The judge's fitted opinion of each candidate. It is not saved.
+    """
 
     parameters: dict[str, float]
-    intervals: dict[str, tuple[float, float] | None]  # 95%, also of trust; None where the data say nothing
-    trust: float | None  # for `bayes`; None where the data do not identify it
+    intervals: dict[str, tuple[float, float] | None]
+    trust: float | None
     unidentified: list[Unidentified]
-    data: dict[str, Any]  # counts, has_margins and log_likelihood
+    data: dict[str, Any]
     uncertainty: Uncertainty = field(repr=False)
-    strengths: pd.DataFrame | None = field(default=None, repr=False, compare=False)  # of each candidate; not saved
+    strengths: pd.DataFrame | None = field(default=None, repr=False, compare=False)
 
     def draws(self, count: int, seed: int = 0) -> list[dict[str, float]]:
         """The parameters of `count` judges that the data allow, in proportion to how well they do."""
@@ -181,6 +190,7 @@ class Fit:
         return "{\n" + ",\n".join(lines) + "\n}\n"
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write it as JSON. A file whose name ends in .json can then be named as a judge."""
         with atomic_path(fspath(path)) as scratch:
             scratch.write_text(self.to_json(), encoding="utf-8")
 
