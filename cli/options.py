@@ -19,21 +19,28 @@ def whole_number(text: str | int) -> int:
         raise BadParameter(str(error)) from None
 
 
-Algorithm = Annotated[str, Option(metavar="SPEC", help="The ranker: name or name:key=value,key=value.")]
+Algorithm = Annotated[
+    str,
+    Option(metavar="SPEC", help="Such as mohajer or pac:m=5. auto is mixed, or bayes if the judge takes only pairs."),
+]
 Algorithms = Annotated[list[str] | None, Option(metavar="SPECS", help="Rankers, such as mohajer,pac:m=5.")]
-Oracle = Annotated[str, Option(metavar="NAME", help="bidirectional, randomized, one-way or margin.")]
+Oracle = Annotated[
+    str, Option(metavar="NAME", help="How a pair is shown: bidirectional, randomized, one-way or margin.")
+]
 Oracles = Annotated[
-    list[str] | None, Option(metavar="NAMES", help="Any of bidirectional, randomized, one-way and margin.")
+    list[str] | None,
+    Option(metavar="NAMES", help="How pairs are shown: any of bidirectional, randomized, one-way and margin."),
 ]
 Judge = Annotated[
     str,
     Option(
-        metavar="SPEC", help="A synthetic judge's spec, a fit, a file of judgements or scores, or flan-t5-large-dl19."
+        metavar="SPEC",
+        help="A preset such as like-flan-t5-xl, a fit, a file of judgements or scores, or flan-t5-large-dl19.",
     ),
 ]
-World = Annotated[str | None, Option(metavar="SPEC", help="A synthetic world: trec-dl or gaussian.")]
+World = Annotated[str | None, Option(metavar="SPEC", help="Where simulated queries come from: trec-dl or gaussian.")]
 Run = Annotated[Path | None, Option(metavar="FILE", help="A TREC run: your own candidate lists, with --qrels.")]
-Qrels = Annotated[Path | None, Option(metavar="FILE", help="Relevance judgements, as TREC or BEIR qrels.")]
+Qrels = Annotated[Path | None, Option(metavar="FILE", help="Relevance labels, as TREC or BEIR qrels.")]
 Corpus = Annotated[
     Path | None, Option(metavar="PATH", help="The run's texts, whose lengths give prompts their tokens.")
 ]
@@ -62,18 +69,18 @@ Trials = Annotated[
     Option(
         parser=whole_number,
         metavar="INT",
-        help="Trials of each setting, by default 1e6, or 1,000 a query on a recording.",
+        help="Simulated queries for each setting, by default 1e6, or 1,000 a query on a recording.",
     ),
 ]
 Seed = Annotated[int, Option(parser=whole_number, metavar="INT", help="The same seed gives the same results.")]
-AsPublished = Annotated[bool, Option("--as-published", help="Behave exactly as the paper's code does.")]
+AsPublished = Annotated[bool, Option("--as-published", help="Behave as the code of arXiv:2605.14236 does.")]
 Threads = Annotated[int | None, Option(parser=whole_number, metavar="INT", help="Default: every core.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="A folder for the tables, the figures and report.html.")]
 Format = Annotated[
     Literal["text", "markdown", "csv", "latex"],
     Option(help="Any but text prints just the tables, and all else on standard error."),
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace a different run in --out.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace other results in --out.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 
 

@@ -31,7 +31,7 @@ def record(
     seed: o.Seed = 0,
     overwrite: o.Overwrite = False,
 ) -> "Reported":
-    """Collect a designed sample of a real judge's answers, to calibrate or study it."""
+    """Collect a sample of a real judge's answers, to calibrate or study it."""
     from ..api import recording
     from ..outputs.report import Report
 

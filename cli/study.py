@@ -20,7 +20,7 @@ def study(
     run: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A TREC run, with --qrels. `paper` takes several.")
     ] = None,
-    qrels: Annotated[list[Path] | None, Option(metavar="FILE", help="The relevance judgements of each run.")] = None,
+    qrels: Annotated[list[Path] | None, Option(metavar="FILE", help="The relevance labels of each run.")] = None,
     corpus: Annotated[
         list[Path] | None, Option(metavar="PATH", help="The runs' texts, whose lengths give prompts their tokens.")
     ] = None,
@@ -47,11 +47,12 @@ def study(
     from ..experiments import studies
     from ..support.specs import known
 
-    declared = studies.load_study(name).options
+    declared = studies.load_study(name)
     own: dict[str, Any] = {}
     for key, _, value in (item.partition("=") for item in options or []):
-        own[known(f"setting of {name}", key.strip().replace("-", "_"), declared)] = value
-    if run and not qrels and judgements and "ranks" in declared:  # a run alone gives the judgements' rank distances
+        key = key.strip().replace("-", "_")
+        own[known(f"setting of {name}", declared.aliases.get(key, key), declared.options)] = value
+    if run and not qrels and judgements and "ranks" in declared.options:  # a run alone gives distances in rank
         own["ranks"] = flags.pop("run")
     result = studies.study(**o.keywords(flags | {"options": None}), **own)
     print(result.report)

@@ -21,7 +21,7 @@ def sweep(
     trace: Annotated[int | None, Option(metavar="TRIAL", help="Also write and draw this trial's calls.")] = None,
     overwrite: o.Overwrite = False,
 ) -> "Reported | None":
-    """Cross any settings into one table. Run it again to resume."""
+    """Simulate every combination of some settings. Run it again to resume."""
     from ..experiments.sweep import sweep
     from ..experiments.sweep.plan import plan_sweep
     from ..sim.report import report

@@ -68,7 +68,8 @@ def test_one_query_gives_no_interval_and_is_refused():
     ("command", "message"),
     [
         ("study nope", "known: warmup"),
-        ("study warmup --set margin=-1", "margin must be"),
+        ("study warmup --set min_gain=-1", "min_gain must be"),
+        ("study warmup --set margin=-1", "min_gain must be"),
         ("study warmup --set ns=20,x", "ns must be"),
         ("study warmup --set ns=", "from 1 to 100 values"),
         ("study warmup --set seed=1", "unknown setting"),

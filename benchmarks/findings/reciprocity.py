@@ -17,8 +17,8 @@ from duelrank.experiments.studies.reciprocity.judges import subjects as with_con
 from duelrank.experiments.studies.reciprocity.recorded import BEYOND_REPEATS, BY_ITEM, BY_QUERY, ORDER
 from duelrank.experiments.studies.reciprocity.recorded_report import NO, recorded_finding
 from duelrank.experiments.studies.reciprocity.top_k import oracles_table, top_k_tables
+from duelrank.paper_figs.layout import finished, new_figure
 from duelrank.paper_figs.reciprocity import first_position_by_query
-from duelrank.paper_figs.style import new_figure
 from duelrank.sim.stats import ALPHA
 from duelrank.support.tidy import records
 
@@ -66,7 +66,7 @@ def page(subjects: Subjects) -> tuple[dict[str, str], Figure]:
         LARGE: duelrank.study("reciprocity", recording.judge, recording.world, recording.n, parts=5, **QUIET).tables,
         SERVED: duelrank.study("reciprocity", judgements=subjects.data / "judgements/gpt-4o.tsv", parts=5).tables,
     }
-    options = {"trials": 4_000, "parts": [2, 4], "margin": 0.05, "biases": 1}
+    options = {"trials": 4_000, "parts": [2, 4], "tolerance": 0.05, "biases": 1}
     synthetic = duelrank.study("reciprocity", SYNTHETIC, **options, **QUIET).tables
     changes = {"Mean of the paper's six rankers": _mean_change}
     changes |= {f"`{name}`": partial(_change, name) for name in ("mohajer", "all-pairs")}
@@ -113,7 +113,7 @@ def _finding(subjects: Subjects, described: dict[str, Tables]) -> str:
 
 
 def _coin(recording: Subject) -> str:
-    case = recording.case(1, margin=0.02)
+    case = recording.case(1, tolerance=0.02)
     own, always = records(equivalence_table(case, with_controls(case), ("randomized",)))
     return paragraph(
         f"On the recording, the sum is {'' if own.verdict == PASSES else 'not'} shown to be within {own.margin:g} of 1",
@@ -188,9 +188,8 @@ def _synthetic(tables: Tables) -> str:
 
 
 def _figure(described: dict[str, Tables]) -> Figure:
-    figure, axes = new_figure(len(described), 1, size=(7, 2.3), sharex=True)
+    figure, axes = new_figure(1, len(described), 1.9, share="y")
     for ax, (name, tables) in zip(axes, described.items(), strict=True):
         first_position_by_query(ax, tables["queries"])
         ax.set_title(name)
-        ax.label_outer()
-    return figure
+    return finished(figure, "The share of calls that the first passage shown wins. Each dot is one query.")

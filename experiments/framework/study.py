@@ -99,6 +99,7 @@ class Study:
     options: Mapping[str, Option] = field(default_factory=dict)
     takes: tuple[str, ...] = ()  # of "algorithms", "judgements" and "collections" (more than one)
     unit: str | None = None  # if its budgets can count only one
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other names for options
 
 
 @dataclass(frozen=True, repr=False)

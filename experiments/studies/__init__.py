@@ -51,6 +51,7 @@ def study(
     calls or tokens, as `unit` says. n is 100, or as deep as a recording goes.
     """
     declared = load_study(name)
+    options = {declared.aliases.get(key, key): value for key, value in options.items()}
     trials, options = declared.trials if trials is None else trials, parse_options(name, options, declared.options)
     unit = declared.unit or unit
     case = make_case(judge, world, n, k, trials, seed, algorithms, judgements, options, unit, threads=threads)

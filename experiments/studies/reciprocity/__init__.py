@@ -115,7 +115,7 @@ STUDY = Study(
     trials=20_000,
     options={
         "parts": Several((1, 2, 3, 4, 5), 1, 5),
-        "margin": Option(0.02, 0.002, 0.5),
+        "tolerance": Option(0.02, 0.002, 0.5),
         "biases": Several((0.0, 0.25, 0.5, 1.0, 2.0, 4.0), -100, 100),
         "noises": Several((0.25, 0.5, 1.0, 2.0), 0, 100),
         "cache": Option(0.9, 0, 1),
@@ -123,4 +123,5 @@ STUDY = Study(
         "ranks": _Files(()),
     },
     takes=("algorithms", "judgements"),
+    aliases={"margin": "tolerance"},
 )

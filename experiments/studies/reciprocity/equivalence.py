@@ -28,14 +28,14 @@ _ERRORS_IN_MARGIN = 6.3  # standard errors; all the pairs then pass together abo
 def equivalence_table(
     case: Case, subjects: Mapping[str, Subject], oracles: tuple[str, ...] = (*ORACLES,)
 ) -> pd.DataFrame:
-    needed = 0.5 * (_ERRORS_IN_MARGIN / case.options["margin"]) ** 2  # two coins have a variance of 0.5
+    needed = 0.5 * (_ERRORS_IN_MARGIN / case.options["tolerance"]) ** 2  # two coins have a variance of 0.5
     repeats = max(math.ceil(needed / BATCHES), case.trials // 20)
     rows = []
     for name, subject in subjects.items():
         for label in oracles:
             oracle, as_published = ORACLES[label]
             answers = ask_pairs(case, subject.judge, oracle, PAIRS, BATCHES, repeats, as_published)
-            found = equivalence(answers, case.options["margin"])
+            found = equivalence(answers, case.options["tolerance"])
             rows.append({"judge": name, "oracle": label, "questions": BATCHES * repeats, **found})
     return pd.DataFrame(rows)
 

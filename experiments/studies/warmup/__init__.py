@@ -12,7 +12,7 @@ STUDY = Study(
     report,
     trials=6_000,
     options={
-        "margin": Option(1.0, 0.01, 100),
+        "min_gain": Option(1.0, 0.01, 100),
         "ns": Several((20, 50, 100, 300, 1000), 2, MAX_N),
         "ks": Several((1, 3, 10, 20, 50), 1, MAX_K),
         "noises": NOISES,
@@ -22,4 +22,5 @@ STUDY = Study(
         "phase_noises": Several((0.25, 0.5, 1.0, 2.0, 4.0), 0.01, 100),
     },
     takes=("algorithms",),
+    aliases={"margin": "min_gain"},
 )

@@ -74,7 +74,7 @@ def _lengths(case: Case) -> list[int]:
 
 def _scans(case: Case, at_home: bool) -> Iterator[tuple[bool, Scan]]:
     """Each mode under each oracle. At the user's own point, also the rankers that are too dear for the grid."""
-    margin = case.options["margin"] / 100
+    min_gain = case.options["min_gain"] / 100
     oracles: tuple[str, ...] = case.options["oracles"]
     own = [*ACTIVE, *["mohajer-bubble"] * at_home]
     for published, oracle in product(MODES, oracles):
@@ -83,13 +83,13 @@ def _scans(case: Case, at_home: bool) -> Iterator[tuple[bool, Scan]]:
             [case.setting(spec, oracle, as_published=published, groups=GROUPS) for spec in dict.fromkeys(specs)]
             for specs in ([*own, *extra], SORTS)
         )
-        yield published, scan(case, rankers, sorts, margin)
+        yield published, scan(case, rankers, sorts, min_gain)
     newer = [spec for spec in newer_rankers(case.n, case.k) if spec not in case.algorithms]
     newer += [spec for spec in case.algorithms if resolve_algorithm(spec).algorithm.reads_margins]
     if at_home and newer:
         shared: dict[str, Any] = {"trials": _trials_away(case.trials // 2, Point(case.n, case.k)), "groups": GROUPS}
         rankers = [case.setting(spec, **shared) for spec in newer]
-        yield False, scan(case, rankers, [case.setting(spec, oracles[0], **shared) for spec in SORTS], margin)
+        yield False, scan(case, rankers, [case.setting(spec, oracles[0], **shared) for spec in SORTS], min_gain)
 
 
 def _trials_away(trials: int, point: Point) -> int:

@@ -29,7 +29,7 @@ from .phases import EVERY_RANKER
 
 
 def report(tables: Tables, case: Case) -> str:
-    margin, oracle = in_points(case.options["margin"]), case.options["oracles"][0]
+    min_gain, oracle = in_points(case.options["min_gain"]), case.options["oracles"][0]
     results, home = tables["results"], {"n": case.n, "k": case.k, "noise": 1, "quality": 1}
     mohajer = rows_where(results, algorithm="mohajer", oracle=oracle)
     grid = rows_where(mohajer, mode=PUBLISHED, noise=1, quality=1)
@@ -39,7 +39,7 @@ def report(tables: Tables, case: Case) -> str:
         f"{_warm_up(published, defaults, case)} {_laws_at_home(published, grid, case)}",
         _threshold_table(rows_where(results, **home), case),
         f'Each entry is the budget from which the mean NDCG stays at that level. "Not reached" means not within '
-        f"{published.range:,} {case.unit}, by when the sorts have finished. A gain counts from {margin}. Unless "
+        f"{published.range:,} {case.unit}, by when the sorts have finished. A gain counts from {min_gain}. Unless "
         f"another oracle is named, {ORACLE_WORDS[oracle]}. The paper's code, when stopped early, discards the first "
         "stage's order, and duelrank's defaults keep it.",
         [
@@ -56,7 +56,7 @@ def report(tables: Tables, case: Case) -> str:
 
 
 def _warm_up(published: Any, defaults: Any, case: Case) -> str:
-    ahead = f"{in_points(case.options['margin'])} ahead of the first stage"
+    ahead = f"{in_points(case.options['min_gain'])} ahead of the first stage"
     if math.isfinite(published.high):
         return (
             f"**As published, Mohajer's ranker needs {_found(published)} {case.unit} before it stays {ahead}.** "
@@ -102,7 +102,7 @@ def _threshold_table(home: pd.DataFrame, case: Case) -> str:
                 name = f"`{spec}`" + f" {MODE_WORDS[mode]}" * (levels(own, "mode") != [DEFAULTS])
                 name += f", {used} oracle" * (used != oracle)
                 rows.append([name, *map(_found, (ahead, half, most)), points_of(ahead, "final_gain")])
-    ahead = f"{case.unit.capitalize()} to stay {in_points(case.options['margin'])} ahead"
+    ahead = f"{case.unit.capitalize()} to stay {in_points(case.options['min_gain'])} ahead"
     return table(["Ranker", ahead, "To half of its final gain", "To 90% of it", "Final gain (points)"], rows)
 
 
@@ -131,8 +131,8 @@ def _against_sorts(rows: pd.DataFrame, case: Case) -> str:
     start, end = records(rows)[3:]
     who, lead = f"{MODE_WORDS[start.mode].capitalize()}, `mohajer`", points_of(start, "largest_lead")
     if start.largest_lead_low <= 0 or math.isinf(start.budget):
-        margin = in_points(case.options["margin"])
-        return f"{who} is not shown to lead the best sort by {margin} at any budget: its largest lead is {lead}."
+        min_gain = in_points(case.options["min_gain"])
+        return f"{who} is not shown to lead the best sort by {min_gain} at any budget: its largest lead is {lead}."
     caught = "The sorts do not catch up" if math.isinf(end.budget) else f"The sorts catch up at {_found(end)}"
     return f"{who} passes the best sort at {_found(start)} {case.unit}, and leads by up to {lead} points. {caught}."
 

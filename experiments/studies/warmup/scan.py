@@ -43,14 +43,14 @@ def first_pass(n: int, k: int, oracle: str, groups: int) -> np.ndarray:
 
 
 def find_thresholds(
-    budgets: np.ndarray, gains: Sequence[np.ndarray], sorts: Sequence[np.ndarray], margin: float
+    budgets: np.ndarray, gains: Sequence[np.ndarray], sorts: Sequence[np.ndarray], min_gain: float
 ) -> np.ndarray:
     """From curves as `with_resamples` gives them, [algorithm, threshold, (budget, low, high)]; inf if there is none."""
     best_sort, found = np.maximum.reduce(sorts), []
     for curves in gains:
-        final = np.where(curves[:, -1] >= margin, curves[:, -1], np.inf)  # a share of no gain means nothing
-        levels = [stays_from(budgets, curves, level) for level in (margin, 0.5 * final, 0.9 * final)]
-        found.append([with_interval(own) for own in (*levels, *lead_span(budgets, curves - best_sort, margin))])
+        final = np.where(curves[:, -1] >= min_gain, curves[:, -1], np.inf)  # a share of no gain means nothing
+        levels = [stays_from(budgets, curves, level) for level in (min_gain, 0.5 * final, 0.9 * final)]
+        found.append([with_interval(own) for own in (*levels, *lead_span(budgets, curves - best_sort, min_gain))])
     return np.array(found)
 
 
@@ -90,7 +90,7 @@ class Scan:
         return pd.concat(tables, ignore_index=True)
 
 
-def scan(case: Case, rankers: Sequence[Setting], sorts: Sequence[Setting], margin: float) -> Scan:
+def scan(case: Case, rankers: Sequence[Setting], sorts: Sequence[Setting], min_gain: float) -> Scan:
     """Run a first pass, then the same trials again inside each step that holds a threshold or an interval's end."""
     settings, model = [*rankers, *sorts], sorts[0]
     calls = first_pass(model.n, model.k, model.oracle, model.groups)
@@ -105,7 +105,7 @@ def scan(case: Case, rankers: Sequence[Setting], sorts: Sequence[Setting], margi
         budgets, order = np.unique(np.concatenate([budgets, wanted]), return_index=True)
         gains = np.concatenate([gains, fresh], axis=2)[:, :, order]
         curves = [with_resamples(own, weights, model.seed) for own in gains]
-        thresholds = find_thresholds(budgets, curves[: len(rankers)], curves[len(rankers) :], margin)
+        thresholds = find_thresholds(budgets, curves[: len(rankers)], curves[len(rankers) :], min_gain)
         wanted = _unresolved(budgets, thresholds, max(_MOST_CELLS // model.groups, 100), max(case.pair_cost // 10, 1))
         if not len(wanted):
             leads = [largest(own - np.maximum.reduce(curves[len(rankers) :])) for own in curves[: len(rankers)]]
