@@ -3,10 +3,8 @@
 python -m benchmarks.real_answers DL19_QRELS FLAN_T5_LARGE_SCORES
 """
 
-import re
 import sys
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +12,16 @@ import numpy as np
 from duelrank.api.answers import load_judge
 from duelrank.api.settings import make_setting
 from duelrank.corpora.shipped import own_run
+from duelrank.experiments.framework.wording import table
 from duelrank.sim.collection import load_world
 from duelrank.sim.curve import Curve
 from duelrank.sim.engine import run_settings
 from duelrank.sim.stats import Estimate, estimate
 from duelrank.sim.trials import Worker
 
-PAGE, NAME = Path(__file__).resolve().parents[1] / "docs" / "real-answers.md", "flan-t5-large-dl19"
+from .pages import DOCS, rewrite
+
+NAME = "flan-t5-large-dl19"
 REAL, SCORES, BARE, SYNTHETIC = "Recording", "Scores", "Scores with no terms added", "`like-flan-t5-large`"
 ALGORITHMS = ("bubble", "heap", "mohajer", "pac", "anchor", "bayes")
 TRIALS = 43 * 500
@@ -36,12 +37,8 @@ def _interval(found: Estimate, sign: str = "+") -> str:
     return f"{mean} [{low}, {high}]"
 
 
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
 def errors(judges: dict[str, Any], world: Any, n: int) -> str:
-    budgets, summary, cells = [n, 3 * n, None], [], []
+    budgets, summary = [n, 3 * n, None], []
     for k in (10, 3):
         ndcg = {  # by [query, algorithm, budget]
             name: np.stack([_curve(a, judge, world, n=n, k=k, budgets=budgets).by_group() for a in ALGORITHMS], axis=1)
@@ -55,17 +52,12 @@ def errors(judges: dict[str, Any], world: Any, n: int) -> str:
             summary.append(
                 [f"NDCG@{k}", name, _interval(estimate(error.mean(axis=1))), f"{rms:.1f}", f"{worst:+.1f}", off]
             )
-        for row, algorithm in enumerate(ALGORITHMS if k == 10 else ()):
-            real, scored = ndcg[REAL][:, row].T, ndcg[SCORES][:, row].T
-            pairs = zip(real, scored, strict=True)
-            cells.append([f"`{algorithm}`", *(f"{100 * a.mean():.1f}, {_interval(estimate(b - a))}" for a, b in pairs)])
-    return "\n\n".join([
+    heading = (
         f"At depth {n}, on {world.query_count} queries with {TRIALS // world.query_count} trials each. An error is the "
-        "stand-in's NDCG less the recording's, in points.",
-        _table(["Measure", "Stand-in", "Mean error", "RMS", "Worst", "Intervals that exclude 0"], summary),
-        "The recording's NDCG@10, and then the error of the scores:",
-        _table(["Algorithm", f"{n} calls", f"{3 * n} calls", "No budget"], cells),
-    ])  # fmt: skip
+        "stand-in's NDCG less the recording's, in points."
+    )
+    header = ["Measure", "Stand-in", "Mean error", "RMS", "Worst", "Intervals that exclude 0"]
+    return f"{heading}\n\n{table(header, summary)}"
 
 
 def singles(judges: dict[str, Any], world: Any) -> str:
@@ -87,22 +79,20 @@ def speeds(judges: dict[str, Any], world: Any, n: int) -> str:
             workers[place].run(0, trials)
             times[turn, place] = time.process_time() - start
         rows.append([f"`{algorithm}`", *(f"{1e6 * seconds / trials:.3g}" for seconds in times.min(axis=0))])
-    return _table([f"Microseconds a trial, n = {n}, up to 100 calls", *names], rows)
+    return table([f"Microseconds a trial, n = {n}, up to 100 calls", *names], rows)
 
 
 def main(qrels: str, scores: str) -> None:
     world, scored = load_world(own_run(NAME), qrels), load_judge(scores)
     bare = load_judge(scores, bias=0, query_bias=0, item_bias=0, cycles=0, order_noise=0)
     judges = {REAL: load_judge(NAME), SCORES: scored, BARE: bare, SYNTHETIC: "like-flan-t5-large"}
-    n, page = int(min(judges[REAL].depth(world), 100)), PAGE.read_text(encoding="utf-8")
+    n = int(min(judges[REAL].depth(world), 100))
     parts = {"errors": errors(judges, world, n), "singles": singles(judges, world), "speeds": speeds(judges, world, n)}
     parts["depth"] = (
         f"It has every ordered pair of each query's top {n}, and a yes-or-no answer for all 100 candidates."
     )
-    for name, text in parts.items():
-        print(text, end="\n\n")
-        page = re.sub(rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", text + "\n", page, count=1, flags=re.DOTALL)
-    PAGE.write_text(page, encoding="utf-8")
+    rewrite(DOCS / "real-answers.md", parts)
+    print(*parts.values(), sep="\n\n")
 
 
 if __name__ == "__main__":
