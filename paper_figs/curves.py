@@ -81,8 +81,9 @@ def curve_figures(table: pd.DataFrame, panels: Panels, finding: str) -> dict[str
         zero_line(ax)
     for ax, rows in zip(axes, panels.values(), strict=True):
         ax.set_ylabel(literal(f"NDCG less that of {rows['reference'].iloc[0]} (points)"))
-    lows = table.loc[~table["is_reference"], "difference_low"].to_numpy(float)
-    compressed = compress_below(axes, min(100 * float(np.median(np.nan_to_num(lows))), -1))
+    means = 100 * table.loc[~table["is_reference"], "difference"].to_numpy(float)
+    floor = min(1.1 * float(np.quantile(means, 0.3)), -1)
+    compressed = compress_below(axes, floor) if means.min() < 2 * floor - max(means.max(), 0) else ""
     what = "Each ranker less the one with the highest mean over the budgets, on the same trials."
     bands = f"Bands are 95% intervals over {over} of that paired difference."
     return drawn | {"differences": finished(figure, f"{what} {finding} {bands}{ended} {compressed}")}
@@ -92,6 +93,7 @@ def _panels(table: pd.DataFrame, panels: Panels, column: str) -> tuple[PaperFigu
     figure, axes = wrapped_figure(len(panels), 3, 2.3 if len(panels) < 3 else 1.9, share="y")
     table = table.loc[table["algorithm"] != _FIRST_STAGE] if column == "ndcg" else table
     styles = looks(table["algorithm"])
+    styles = {spec: look | {"opacity": min(0.45 / len(styles), 0.15)} for spec, look in styles.items()}
     for ax, (title, rows) in zip(axes, panels.items(), strict=True):
         for algorithm in filter(styles.__contains__, levels(rows, "algorithm")):
             own = rows_where(rows, algorithm=algorithm)

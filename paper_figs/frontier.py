@@ -10,7 +10,7 @@ from .scales import compress_collapse, first_stage_line, log_ticks, zero_line
 from .style import DASHES, Look, Settings, Tables, each_look, literal, short_names
 
 _COSTS = {"tokens": "Budget (tokens per query)", "rounds": "Limit on mean rounds"}
-_KINDS = {"pairs alone": (0.0, 0), "sets": (0.45, 1), "several kinds of prompt": (0.2, 2)}  # shade and dashes
+_KINDS = {"pairs alone": ("black", 0), "sets": ("#b35806", 1), "several kinds of prompt": ("#3a7fd5", 2)}
 
 
 def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
@@ -28,17 +28,15 @@ def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
             if rows["kind"].iloc[0] == "yours":
                 line_with_band(below, rows, "limit", "difference", **look)
         for kind in levels(kinds, "kind"):
-            look = {"color": str(_KINDS[kind][0]), "linestyle": DASHES[_KINDS[kind][1]], "label": f"best of {kind}"}
+            look = {"color": _KINDS[kind][0], "linestyle": DASHES[_KINDS[kind][1]], "label": f"best of {kind}"}
             line_with_band(below, rows_where(kinds, cost=cost, kind=kind), "limit", "difference", 0.12, **look)
         above.set(xscale="log", xlabel=label, ylabel=f"{measure} (points)")
         below.set(xlabel=label, ylabel=f"Less {baseline} (points)")
         log_ticks(above.xaxis)
     tested = rows_where(kinds, shown=True)
-    counts = [
-        f"{kind} are significantly ahead at {(sure > 0).sum()} and behind at {(sure < 0).sum()}"
-        for kind in levels(tested, "kind")
-        for sure in [rows_where(tested.loc[tested["p_holm"] < ALPHA], kind=kind)["difference"]]
-    ]
+    counts = [_standing(kind, rows_where(tested, kind=kind)) for kind in levels(tested, "kind")]
+    # The kinds are what is under study, so only a user's algorithm can collapse below.
+    compressed = compress_collapse(axes[2:], 0) if "yours" in set(families["kind"]) else ""
     groups = "queries" if settings["queries"] else "trials"
     return {
         "frontier": finished(
@@ -46,9 +44,16 @@ def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
             f"Each family's {measure} against tokens and against rounds, with its setting chosen on other {groups} "
             f"than those that it is scored on. Below, the best ranker of each kind less {baseline}, with paired 95% "
             f"intervals over {groups}. Of the {len(tested) // len(counts)} limits tested, with Holm's correction, "
-            f"{'; '.join(counts)}. {max(compress_collapse(axes[:2], stage), compress_collapse(axes[2:], 0))}",
+            f"{'; '.join(counts)}. {max(compress_collapse(axes[:2], stage), compressed)}",
         )
     }
+
+
+def _standing(kind: str, rows: pd.DataFrame) -> str:
+    sure = rows.loc[rows["p_holm"] < ALPHA, "difference"]
+    counts = {"ahead": (sure > 0).sum(), "behind": (sure < 0).sum()}
+    found = " and ".join(f"{word} at {count}" for word, count in counts.items() if count)
+    return f"{kind} are significantly {found}" if found else f"{kind} differ significantly at none"
 
 
 def _looks(families: pd.DataFrame) -> dict[str, Look]:

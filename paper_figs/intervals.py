@@ -29,12 +29,12 @@ def line(ax: Axes, x: Any, y: Any, **look: Any) -> None:
 
 
 def line_with_band(ax: Axes, table: pd.DataFrame, x: str, column: str, opacity: float = 0.13, **look: Any) -> None:
-    """A single point gets a bar."""
+    """A single point gets a bar, and an `opacity` of 0 leaves the intervals out."""
     mean, low, high = ends(table, column)
     line(ax, across := table[x].to_numpy(float), mean, **look)
-    if len(table) > 1:
+    if opacity and len(table) > 1:
         ax.fill_between(across, low, high, color=look["color"], alpha=opacity, linewidth=0)
-    else:
+    elif opacity:
         ax.vlines(across, low, high, color=look["color"], linewidth=0.7)
 
 
@@ -56,15 +56,19 @@ def dots_with_intervals(
         (mean, low, high), look = ends(table.loc[kinds == at], column, scale), (palette or series_looks(names))[name]
         ax.hlines(heights[kinds == at], low, high, color=look["color"], linewidth=0.9)
         ax.plot(mean, heights[kinds == at], **look | {"linestyle": "none"})
-    ax.set_yticks(range(len(labels)), [literal(textwrap.fill(text, _LETTERS)) for text in labels])
+    ax.set_yticks(range(len(labels)), [literal("\n".join(_lines(text))) for text in labels])
     ax.set_ylim(len(labels) - 0.5, -0.5)
     return heights
 
 
 def dots_height(labels: Any, dots: int = 1) -> float:
     """The inches that `dots_with_intervals` needs for these rows, with that many dots in each."""
-    lines = [len(textwrap.wrap(text, _LETTERS)) for text in set(labels)]
+    lines = [len(_lines(text)) for text in set(labels)]
     return 0.6 + len(lines) * max(0.05 + _LINE * max(lines), 0.05 + 0.055 * dots)
+
+
+def _lines(text: str) -> list[str]:
+    return textwrap.wrap(text, _LETTERS, break_on_hyphens=False)
 
 
 def with_interval(row: Any, name: str) -> str:

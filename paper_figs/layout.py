@@ -24,6 +24,7 @@ Width = str | float | None
 WIDTHS = {"column": 3.25, "page": 6.75}  # inches
 
 _NARROWEST, _WIDEST = 2.8, 20
+_TALLEST, _LOWEST = 8, 1.15  # inches, of all the panels and of one
 _MARGIN = 0.3  # inches, for the labels of the leftmost panel
 _LINE = 1.4 * TYPE_SIZE / 72  # inches, of a legend
 _chosen: ContextVar[float | None] = ContextVar("width", default=None)
@@ -74,21 +75,25 @@ class PaperFigure(Figure):
 class _Wrapping(ConstrainedLayoutEngine):
     """It also breaks each title and label that is longer than its panel."""
 
+    def __init__(self) -> None:
+        super().__init__(h_pad=0.03, w_pad=0.04)
+        self._unbroken: dict[str, str] = {}
+
     def execute(self, fig: Figure) -> Any:
         for _ in range(3):
             layout = super().execute(fig)
-            if not any([_wrap_labels(ax, fig.get_size_inches()) for ax in fig.axes]):
+            if not any([self._wrap_labels(ax, fig.get_size_inches()) for ax in fig.axes]):
                 return layout
         return super().execute(fig)
 
-
-def _wrap_labels(ax: Axes, size: np.ndarray) -> bool:
-    (wide, high), changed = ax.get_position().size * size, False
-    for label, room in ((ax.title, wide + 0.05), (ax.xaxis.label, wide + 0.05), (ax.yaxis.label, high + 0.3)):
-        text = wrapped(label.get_text(), max(room, 0.7), label.get_fontproperties())
-        changed |= text != label.get_text()
-        label.set_text(text)
-    return changed
+    def _wrap_labels(self, ax: Axes, size: np.ndarray) -> bool:
+        (wide, high), changed = np.maximum(ax.get_position().size * size, 0.7), False
+        for label, room in ((ax.title, wide), (ax.xaxis.label, wide + 0.05), (ax.yaxis.label, high + 0.1)):
+            if _length(text := label.get_text(), font := label.get_fontproperties()) > room:
+                whole = self._unbroken.get(text, text)
+                label.set_text("\n".join(wrapped(line, room, font) for line in whole.split("\n")))
+                self._unbroken[label.get_text()], changed = whole, True
+        return changed
 
 
 def wrapped(text: str, room: float, font: FontProperties | None = None) -> str:
@@ -107,7 +112,7 @@ def _filled(text: str, letters: int) -> str:
 
 
 def _length(text: str, font: FontProperties | None = None) -> float:
-    font = font or FontProperties("DejaVu Sans", size=TYPE_SIZE)
+    font = font or FontProperties(family="DejaVu Sans", size=TYPE_SIZE)
     return max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n")) / 72
 
 
@@ -138,7 +143,9 @@ def new_figure(
         places = [divmod(at, -(-columns // lines)) for at in range(count)]
     down, across = np.max(places, axis=0) + 1
     height *= max(wide / usual, 1) ** 0.4
-    figure = PaperFigure(figsize=(wide, height * down), layout=_Wrapping(h_pad=0.03, w_pad=0.03))
+    if count > rows * columns:  # any number of panels must still fit a page
+        height = min(height, max(_TALLEST / down, _LOWEST))
+    figure = PaperFigure(figsize=(wide, height * down), layout=_Wrapping())
     grid, axes = figure.add_gridspec(down, across), list[Axes]()
     for at, place in enumerate(places):
         partners = {f"share{axis}": axes[at - at % columns] for axis in share_in_rows if at % columns}

@@ -33,8 +33,8 @@ def leads(table: pd.DataFrame) -> str:
 
 def how_tested(table: pd.DataFrame) -> str:
     if "p_behind" in table:
-        return "Leads are tested in pairs, with Bonferroni's correction for picking the highest mean."
-    return "Leads are tested with a bound on their paired error, and a correction for picking the highest mean."
+        return "Tests are paired, with Bonferroni's correction for picking the highest mean."
+    return "Tests use a bound on the paired error, with Bonferroni's correction for picking the highest mean."
 
 
 def _lead(rows: pd.DataFrame) -> str:

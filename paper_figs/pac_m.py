@@ -19,7 +19,7 @@ from .style import DASHES, Settings, Tables, series_looks
 _LOSSES = {"pool_loss": "the pool excluded", "selection_loss": "selection missed", "ordering_loss": "ordering lost"}
 _FILLS = (("#d9d9d9", ""), ("#cc79a7", "////"), ("#00558a", ""))
 _NO_GAIN = "PAC is not shown to help, whatever m."
-_GAIN = "Gain over the first stage (points)"
+_GAIN = "Gain (NDCG points)"
 
 
 def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
@@ -47,7 +47,7 @@ def _gain(results: pd.DataFrame, best: pd.DataFrame) -> PaperFigure:
             line_with_band(above, rows, "m", "gain", 0, **look)
             line_with_band(below, rows, "m", "over_paper_m", **look)
         _m_axis(above, mode, _GAIN)
-        _m_axis(below, "", "NDCG less that of m = 3 (points)")
+        _m_axis(below, "", "Less that of m = 3 (points)")
     compressed = max(compress_collapse(gains, 0), compress_collapse(paired, 0))
     return finished(
         figure,

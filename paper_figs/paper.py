@@ -14,7 +14,7 @@ from ..support.tidy import levels, records, rows_where
 from .intervals import dots_height, dots_with_intervals, line_with_band
 from .layout import PaperFigure, finished, new_figure, wrapped_figure
 from .scales import compress_collapse, first_stage_line, log_ticks, whole_ticks, zero_line
-from .style import GREY, Look, Settings, Tables, literal, looks, short_names
+from .style import GREY, Look, Settings, Tables, literal, looks, series_looks, short_names
 
 _ORACLES = ("bidirectional", "randomized")
 _MODES = {published: MODE_WORDS[mode] for published, mode in MODES.items()}
@@ -57,7 +57,7 @@ def _table_1(table: pd.DataFrame, ndcg: str, stage: float) -> PaperFigure:
             zero_line(axes[at + 2])
             errors = rows.assign(residual_low=np.nan, residual_high=np.nan)  # the error over queries is in both figures
             _lines(axes[at + 2], errors, "budget", "residual", styles)
-            axes[at + 2].set_ylabel("Simulated less published (points)")
+            axes[at + 2].set_ylabel("Less published (points)")
     for ax in axes:
         ax.set_xlabel(budget_label(table))
         whole_ticks(ax.xaxis)
@@ -109,53 +109,56 @@ def _savings(table: pd.DataFrame) -> PaperFigure:
     )
 
 
-def _quadrants(table: pd.DataFrame) -> tuple[PaperFigure, list[tuple[Axes, pd.DataFrame]]]:
-    figure, axes = new_figure(2, 2, 1.8, share="x", share_in_rows="y")
-    arms = list(product(_MODES, _ORACLES))
-    for ax, (mode, oracle) in zip(axes, arms, strict=True):
-        ax.set_title(f"{_MODES[mode]}, {oracle}")
-        whole_ticks(ax.xaxis)
-    return figure, [(ax, rows_where(table, as_published=m, oracle=o)) for ax, (m, o) in zip(axes, arms, strict=True)]
-
-
 def _k_sweep(table: pd.DataFrame) -> PaperFigure:
     budget = table["budget"].min()
-    table = rows_where(table, budget=budget)
-    figure, panels = _quadrants(table)
-    # Older folders lack the first stage. Against HeapSort, which collapses as published, all would look alike.
-    column, rival = ("gain", "the first stage") if "gain" in table else ("over_heap", "HeapSort")
-    for ax, rows in panels:
-        first_stage_line(ax) if "gain" in table else zero_line(ax)
-        _lines(ax, rows, "k", column, looks(table["algorithm"]), 0.08)
-        ax.set(xlabel="k", ylabel=f"Gain over {rival} (NDCG@k points)")
+    table, compressed = rows_where(table, budget=budget), ""
+    styles, oracles = looks(table["algorithm"]), series_looks(_ORACLES)
+    figure, axes = new_figure(len(_MODES), 3, 1.9, share="x")
+    for (published, mode), (*curves, paired) in zip(_MODES.items(), (axes[:3], axes[3:]), strict=True):
+        zero_line(paired)
+        curves[1].sharey(curves[0])
+        for ax, oracle in zip(curves, _ORACLES, strict=True):
+            rows = rows_where(table, as_published=published, oracle=oracle)
+            if "gain" in table:  # folders of earlier releases lack it
+                first_stage_line(ax)
+            _lines(ax, rows, "k", "gain" if "gain" in table else "ndcg", styles)
+            line_with_band(paired, rows_where(rows, algorithm="mohajer"), "k", "over_heap", **oracles[oracle])
+            ax.set(title=f"{mode}\n{oracle}", ylabel="Gain (NDCG@k points)" if "gain" in table else "NDCG@k (points)")
+        paired.set(title=f"{mode}\nmohajer less heap", ylabel="Difference (points)")
+        compressed = max(compressed, compress_collapse(curves, 0 if "gain" in table else 100 * table["ndcg"].median()))
+    for ax in axes:
+        ax.set_xlabel("k")
+        whole_ticks(ax.xaxis)
     ahead = rows_where(table, algorithm="mohajer").query(f"p_holm < {ALPHA} and over_heap > 0")["as_published"]
-    compressed = max(compress_collapse([ax for ax, _ in panels[at : at + 2]], 0) for at in (0, 2))
     return finished(
         figure,
         f"At {budget:,.0f} {unit_of(table)}, Mohajer significantly beats HeapSort in {ahead.sum()} of "
         f"{2 * len(levels(table, 'k'))} settings as published, and in {len(ahead) - ahead.sum()} with duelrank's "
-        f"defaults (paired, with Holm's correction). Bands are 95% intervals of the gain. {compressed}",
+        f"defaults. Bands are paired 95% intervals, and tests have Holm's correction. {compressed}",
     )
 
 
 def _significance(table: pd.DataFrame) -> PaperFigure:
     table = rows_where(table, algorithm="mohajer").query("oracle == rival_oracle and budget < inf")
-    figure, panels = _quadrants(table.assign(algorithm=table["rival"]))
-    styles = looks(table["rival"])
-    for ax, rows in panels:
+    low, high = -table["difference_high"], -table["difference_low"]
+    sorts = table.assign(algorithm=table["rival"], sort=-table["difference"], sort_low=low, sort_high=high)
+    figure, axes = new_figure(2, 2, 1.8, share="x", share_in_rows="y")
+    for ax, (published, oracle) in zip(axes, product(_MODES, _ORACLES), strict=True):
+        rows = rows_where(sorts, as_published=published, oracle=oracle)
         zero_line(ax)
-        _lines(ax, rows, "budget", "difference", styles, 0.1)
+        _lines(ax, rows, "budget", "sort", looks(table["rival"]), 0.1)
         unsure = rows.loc[~(rows["p_holm"] < ALPHA)]
-        ring = {"markersize": 6.5, "markerfacecolor": "none", "color": GREY, "label": "not significant"}
-        ax.plot(unsure["budget"], 100 * unsure["difference"], "o", **ring)
-        ax.set(xlabel=budget_label(table), ylabel="Mohajer less the sort (NDCG points)")
+        ax.scatter(unsure["budget"], 100 * unsure["sort"], 42, "none", edgecolors=GREY, label="not significant")
+        ax.set(title=f"{_MODES[published]}, {oracle}", xlabel=budget_label(table), ylabel="Less Mohajer (points)")
+        whole_ticks(ax.xaxis)
     wins = table.assign(won=(table["p_holm"] < ALPHA) & (table["difference"] > 0))
     swept: Any = wins.groupby(["as_published", "oracle", "budget"])["won"].all().groupby("as_published")
     return finished(
         figure,
-        f"Mohajer significantly beats all three sorts at {swept.sum().loc[True]} of {swept.size().loc[True]} budgets "
-        f"and oracles as published, and at {swept.sum().loc[False]} with duelrank's defaults. Bands are paired 95% "
-        "intervals, and tests have Holm's correction.",
+        f"Each sort's NDCG less Mohajer's. Mohajer significantly beats all three at {swept.sum().loc[True]} of "
+        f"{swept.size().loc[True]} budgets and oracles as published, and at {swept.sum().loc[False]} with duelrank's "
+        "defaults. Bands are paired 95% intervals, and tests have Holm's correction. "
+        + max(compress_collapse(axes[:2], 0), compress_collapse(axes[2:], 0)),
     )
 
 

@@ -127,7 +127,7 @@ def _oracles(tables: Tables) -> PaperFigure:
     table = tables["oracles"]
     names = [f"{budget:,.0f} {unit_of(table)}" if np.isfinite(budget) else "no budget" for budget in table["budget"]]
     height = dots_height(table["algorithm"], len(set(names))) + 0.1
-    figure, axes = new_figure(1, len(MODES), height, narrowest=2, share="x")
+    figure, axes = new_figure(1, len(MODES), height, narrowest=2)
     for ax, (published, mode) in zip(axes, MODES.items(), strict=True):
         zero_line(ax, upright=True)
         rows = rows_where(table.assign(limit=names), as_published=published)

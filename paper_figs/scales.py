@@ -59,13 +59,13 @@ def compress_collapse(axes: Sequence[Axes], first_stage: float, share: float = 0
     base = min(first_stage, lows[min(int((1 - share) * len(lows)), len(lows) - 1)])
     span = max(values.max() - base, 1)
     floor = values[values >= base - span / 3].min() - span / 12
-    return compress_below(axes, floor) if values.min() < floor - span / 3 else ""
+    return compress_below(axes, floor) if values.min() < floor - span / 2 else ""
 
 
 def compress_below(axes: Sequence[Axes], floor: float) -> str:
     """For panels on one scale, if much of it lies below `floor`. Returns the sentence that a caption then needs."""
     lowest, highest = min(ax.dataLim.y0 for ax in axes), max(ax.dataLim.y1 for ax in axes)
-    if not 0 < (highest - floor) / 3 < floor - lowest:
+    if not 0 < (highest - floor) / 2 < floor - lowest:
         return ""
     bottom, top = lowest - (floor - lowest) / 8, highest + (highest - floor) / 20
     rate = _COMPRESSED * (top - floor) / (floor - bottom)

@@ -28,13 +28,13 @@ _MARKS = [(marker, hollow) for hollow in (False, True) for marker in "osD^vPX<>*
 # Colour, marker, whether it is hollow, and dashes. No two have one marker, so grey print tells them apart.
 _ALGORITHMS = {
     "bubble": ("#e69f00", "^", False, 3),
-    "heap": ("#8c564b", "s", False, 1),
+    "heap": ("#8c564b", "s", True, 1),
     "quick": ("#009e73", "D", False, 2),
-    "mohajer": ("#0072b2", "o", False, 4),
-    "mohajer-bubble": ("#56b4e9", "o", True, 0),
-    "pac": ("#cc79a7", "v", False, 0),
-    "all-pairs": ("#222222", "X", True, 2),
-    "first-stage": (GREY, "*", True, 0),
+    "mohajer": ("#0072b2", "o", False, 0),
+    "mohajer-bubble": ("#56b4e9", "o", True, 4),
+    "pac": ("#cc79a7", "v", False, 4),
+    "all-pairs": ("#222222", "*", True, 1),
+    "first-stage": (GREY, "X", True, 0),
     "bayes": ("#d62728", "P", False, 0),
     "mixed": ("#c000c0", "*", False, 0),
     "swiss": ("#999933", "<", False, 1),
@@ -42,7 +42,7 @@ _ALGORITHMS = {
     "random-pairs": ("#c2a888", ">", True, 2),
     "anchor": ("#2fbfa9", "X", False, 4),
     "tournament": ("#882255", "<", True, 1),
-    "pointwise": ("#d4ac00", "s", True, 2),
+    "pointwise": ("#d4ac00", "s", False, 2),
     "cascade": ("#00306e", "D", True, 1),
     "setwise": ("#1b5e20", "^", True, 3),
     "listwise": ("#7fbf3f", "v", True, 4),
@@ -132,7 +132,7 @@ def colour(algorithm: str) -> str:
 def series_looks(names: Iterable[Any]) -> dict[Any, Look]:
     """For series that are not algorithms, from dark to light."""
     names = list(dict.fromkeys(names))
-    shades = mpl.colormaps["viridis"](np.linspace(0, min(0.3 * len(names), 0.85), len(names)))
+    shades = mpl.colormaps["viridis"](np.linspace(0, min(0.3 * len(names), 0.75), len(names)))
     return {
         name: _look(to_hex(shade), marker, at % 2 != hollow, at) | {"label": literal(name)}
         for at, (name, shade, (marker, hollow)) in enumerate(zip(names, shades, cycle(_MARKS)))
@@ -145,7 +145,8 @@ def _look(shade: str, marker: str, hollow: bool, dashes: int) -> Look:
         "color": shade,
         "marker": marker,
         "markerfacecolor": "white" if hollow else shade,
-        "markersize": (4.2 if hollow else 2.8) * {"*": 1.9, "D": 0.85, "o": 1, "s": 0.95}.get(marker, 1.25),
+        "markersize": (4.3 if hollow else 3.1)
+        * {"*": 1.5 if hollow else 1.9, "D": 0.85, "o": 1, "s": 0.9}.get(marker, 1.2),
         "markeredgewidth": 0.7 if hollow else 0.3,
         "linestyle": DASHES[dashes % len(DASHES)],
         "zorder": 2.1 if hollow else 2.2,

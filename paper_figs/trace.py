@@ -26,7 +26,16 @@ def traces_figure(tables: Tables, trial: str, most: int) -> PaperFigure:
         _plot_trace(ax, asked, top + 1, max(end.candidates, 1), scale, figure.get_figwidth() / min(len(axes), 3))
         ax.set_title(literal(f"{names[own.algorithm]}, {own.oracle}\n{where[own.setting]}".strip()))
         costs.append(f"{len(asked):,} in {end.rounds:,}")
-    figure.colorbar(ScalarMappable(scale, "viridis"), ax=axes, label="Call", shrink=0.7, aspect=30, pad=0.02)
+    figure.colorbar(
+        ScalarMappable(scale, "viridis"),
+        ax=axes,
+        label="Call",
+        location="bottom",
+        shrink=0.6,
+        aspect=40,
+        pad=0.01,
+        fraction=0.04,
+    )
     return finished(
         figure,
         f"The pairs asked in trial {trial}, by first-stage rank. A prompt about one candidate is on the diagonal, and "

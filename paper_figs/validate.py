@@ -27,7 +27,7 @@ def _panel(ax: Axes, rows: pd.DataFrame, shade: str) -> None:
     first_stage_line(ax)
     line(ax, budgets, gain, color=shade, **_REAL)
     for source, look in _PREDICTIONS.items():
-        ax.plot(budgets, 100 * rows_where(rows, source=source)["gain"], "_" * (len(budgets) == 1), **look)
+        ax.plot(budgets, 100 * rows_where(rows, source=source)["gain"], marker="_" * (len(budgets) == 1), **look)
     _, low, high = ends(rows_where(rows, source="twin"), "error")
     ax.fill_between(budgets, gain + low, gain + high, color="black", alpha=0.1, linewidth=0)
     whole_ticks(ax.xaxis)

@@ -48,7 +48,7 @@ def _curves(curves: pd.DataFrame, home: pd.DataFrame, settings: Settings, pair_c
         first_stage_line(ax)
         for algorithm in levels(rows, "algorithm"):
             line_with_band(ax, rows_where(rows, algorithm=algorithm), "budget", "gain", **styles[algorithm])
-        ax.set(title=f"{mode}, {oracle}", xlabel=budget_label(curves), ylabel="Gain over the first stage (points)")
+        ax.set(title=f"{mode}, {oracle}", xlabel=budget_label(curves), ylabel="Gain (NDCG points)")
         ax.set_xlim(left=0)
         whole_ticks(ax.xaxis)
     ahead = [f"{_from(row, unit_of(home))} {row.mode}" for row in records(home, threshold="ahead")]
@@ -148,9 +148,9 @@ def _phases(phases: pd.DataFrame) -> PaperFigure:
     finding = f"Significantly ahead most often: {'; '.join(leaders)}."
     return finished(
         figure,
-        f"{finding if leaders else 'No ranker is significantly ahead of the next at any budget.'} A cell holds the "
+        f"{finding if leaders else 'No ranker is significantly ahead at any budget.'} A cell holds the "
         "highest gain in NDCG points, with b if the oracle is bidirectional. It names the ranker only if its paired "
-        "lead over the next is significant, with Holm's correction for all of the panel's cells.",
+        "lead is significant, with Holm's correction for all of the panel's cells.",
         [Line2D([], [], **look | {"linestyle": "none"}) for look in styles.values()],
     )
 

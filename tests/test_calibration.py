@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from printed import assert_printable
 from samples import Labels, in_verdict_units, synthetic_sample
 
 import duelrank
@@ -169,6 +170,7 @@ def test_the_command_reads_a_file_or_a_store(sample, tmp_path, capsys):
         store.put(judge, {}, [row[:2] for row in rows])
     assert run(["calibrate", str(tmp_path / "judgements.tsv"), "--out", str(tmp_path / "out")]) == 0
     assert "flip rate" in capsys.readouterr().out and (tmp_path / "out" / "calibration.png").exists()
+    assert_printable(tmp_path / "out")
     from_store = ["calibrate", str(tmp_path / "store.sqlite"), "--out", str(tmp_path / "fit.json")]
     assert run(from_store) == 0
     expected = load_fit(tmp_path / "out" / "fit.json").parameters

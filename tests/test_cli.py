@@ -42,6 +42,11 @@ def test_simulate_prints_and_writes_what_python_returns(tmp_path, capsys):
     assert read_manifest(tmp_path)["files"] == [
         "curves.pdf",
         "curves.png",
+        "curves.txt",
+        "differences.csv",
+        "differences.pdf",
+        "differences.png",
+        "differences.txt",
         "report.html",
         "report.md",
         "results.csv",

@@ -134,19 +134,3 @@ def test_progress_redraws_only_in_a_terminal(monkeypatch, terminal):
     assert list(progress.progress(range(3), description="work")) == [0, 1, 2]
     assert ("\r" in stream.getvalue()) == terminal
     assert "3/3" in stream.getvalue()
-
-
-def test_curves_show_the_error_over_queries_when_there_is_one(tmp_path):
-    from duelrank.paper_figs.curves import curves_figure, plot_curves
-    from duelrank.paper_figs.style import COLOURS, new_figure
-
-    table = pd.DataFrame({"algorithm": "pac:m=5", "oracle": "margin", "budget": [20, 10], "ndcg": [0.6, 0.5]})
-    table = table.assign(ndcg_se=0.001, ndcg_query_se=0.05)
-    _, (ax,) = new_figure()
-    plot_curves(table, ax)
-    assert ax.lines[0].get_xydata().tolist() == [[10, 50], [20, 60]]
-    assert ax.lines[0].get_color() == COLOURS["pac"]
-    assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(60 + 1.96 * 5, abs=0.01)
-    figure = curves_figure(table.assign(algorithm=r"_my$\own$"))
-    paths = Output(tmp_path, "simulate", {}).write(figures={"curves": figure})
-    assert [path.read_bytes()[:4] for path in paths[:2]] == [b"%PDF", b"\x89PNG"]

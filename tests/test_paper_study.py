@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from printed import spoiled_text
 from scipy import stats
 
 import duelrank
@@ -144,6 +145,9 @@ def test_table_1_is_the_mean_of_dl19_and_dl20_whatever_else_is_given(data):
 def test_figures_are_drawn_alike_from_the_saved_tables(result, tmp_path):
     for name, table in result.tables.items():
         write_table(table, tmp_path / f"{name}.csv")
-    again = draw(result.command, {path.stem: read_table(path) for path in tmp_path.iterdir()}, result.settings)
-    titles = {name: figure.get_suptitle() for name, figure in result.figures().items()}
-    assert len(titles) == 6 and titles == {name: figure.get_suptitle() for name, figure in again.items()}
+    again = draw(
+        result.command, {path.stem: read_table(path) for path in tmp_path.iterdir()}, result.settings, "column"
+    )
+    captions = {name: figure.caption for name, figure in result.figures().items()}
+    assert len(captions) == 6 and captions == {name: figure.caption for name, figure in again.items()}
+    assert [spoiled for figure in again.values() for spoiled in spoiled_text(figure)] == []

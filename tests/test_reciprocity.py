@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from printed import spoiled_text
 from scipy import integrate, stats
 from scipy.special import expit
 
@@ -147,9 +148,12 @@ def test_a_cache_spares_reciprocity_but_stops_repeats_from_averaging(result):
 def test_figures_are_drawn_alike_from_the_saved_tables(result, tmp_path):
     for name, table in result.tables.items():
         write_table(table, tmp_path / f"{name}.csv")
-    again = draw(result.command, {path.stem: read_table(path) for path in tmp_path.iterdir()}, result.settings)
-    titles = {name: figure.get_suptitle() for name, figure in result.figures().items()}
-    assert len(titles) == 7 and titles == {name: figure.get_suptitle() for name, figure in again.items()}
+    again = draw(
+        result.command, {path.stem: read_table(path) for path in tmp_path.iterdir()}, result.settings, "column"
+    )
+    captions = {name: figure.caption for name, figure in result.figures().items()}
+    assert len(captions) == 7 and captions == {name: figure.caption for name, figure in again.items()}
+    assert [spoiled for figure in again.values() for spoiled in spoiled_text(figure)] == []
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import planted_world
+from printed import assert_printable
 
 import duelrank
 from duelrank.cli.main import run
@@ -25,9 +26,11 @@ def test_figures_are_redrawn_from_the_tables_alone(tmp_path, capsys):
 
     script = "import sys; from duelrank.cli.main import run; sys.exit(run(sys.argv[1:]) or 'numba' in sys.modules)"
     subprocess.run([sys.executable, "-c", script, "figures", runs, "--out", new], check=True, capture_output=True)
-    for suffix in ("png", "pdf"):
+    for suffix in ("png", "pdf", "txt"):
         counts = {folder.name: len(list(folder.glob(f"*.{suffix}"))) for folder in new.iterdir()}
         assert counts == {"warmup": 4, "pac-m": 4, "advise": 1, "simulate": 1}
+    for folder in new.iterdir():
+        assert_printable(folder)
     for path in ("advise/advice.png", "simulate/curves.png"):
         assert (runs / path).read_bytes() == (new / path).read_bytes()
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from printed import assert_printable
 from samples import synthetic_sample
 from scipy import stats
 
@@ -61,6 +62,7 @@ def test_it_replays_what_rerank_did_and_the_twin_beats_both_controls(recorded, t
     assert (duel["low"], duel["high"]) == pytest.approx(paired)
     assert "The twin beats the wrong judge" in result.report.split("\n\n")[1] and result.report.count("\n| ---") == 1
     assert "does not replay pac" in result.report and (tmp_path / "validation.png").exists()
+    assert_printable(tmp_path)
 
 
 def test_a_judge_that_no_twin_can_be_fails_the_check():

@@ -9,9 +9,9 @@ judgements/gpt-4o.tsv.
 import sys
 from pathlib import Path
 
-from duelrank.paper_figs.style import theme
+from duelrank.paper_figs.layout import drawing
 
-from ..pages import DOCS, rewrite
+from ..pages import DOCS, illustrate, rewrite
 from . import pac_m, reciprocity, warmup
 from .subjects import load_subjects
 
@@ -21,10 +21,10 @@ PAGES = {"warmup": warmup.page, "reciprocity": reciprocity.page, "pac-m": pac_m.
 def main(data: str, *names: str) -> None:
     subjects = load_subjects(Path(data))
     for name in names or PAGES:
-        with theme():
+        with drawing():
             blocks, figure = PAGES[name](subjects)
         rewrite(DOCS / f"study-{name}.md", blocks)
-        figure.savefig(DOCS / "figures" / f"{name}-real.png", dpi=130)
+        illustrate(DOCS / f"study-{name}.md", f"{name}-real", figure)
         print(f"study-{name}.md: {blocks['finding']}\n", flush=True)
 
 

@@ -12,7 +12,9 @@ from duelrank.experiments.framework.study import Tables
 from duelrank.experiments.framework.wording import listing, points_of
 from duelrank.experiments.studies.pac_m.report import PAPER_M
 from duelrank.paper_figs.intervals import line_with_band
-from duelrank.paper_figs.style import MARKERS, new_figure
+from duelrank.paper_figs.layout import finished, new_figure
+from duelrank.paper_figs.scales import zero_line
+from duelrank.paper_figs.style import series_looks
 from duelrank.sim.modes import PUBLISHED
 from duelrank.support.tidy import records, rows_where
 
@@ -122,7 +124,7 @@ def _by_noise() -> str:
 
 
 def _figure(subjects: Subjects) -> Figure:
-    figure, axes = new_figure(1, 3, size=(2.9, 3.7), sharey=True)
+    figure, axes = new_figure(1, 3, 2.4, share="y")
     panels = {f"Recording, n = {subjects.recorded[0].n}, k = {subjects.recorded[0].k}": subjects.recorded[:1]}
     for stage, synthetic in subjects.synthetic.items():
         panels[f"Scores on {stage}, n = {synthetic.n}, k = {synthetic.k}"] = [
@@ -133,14 +135,12 @@ def _figure(subjects: Subjects) -> Figure:
     for ax, (title, shown) in zip(axes, panels.items(), strict=True):
         for subject in shown:
             name = models[0] if subject in subjects.recorded else label(subject).partition(" on ")[0].strip("*")
-            look: dict[str, Any] = {"color": "0.3", "linestyle": "--"}
-            if name in models:
-                look = {"color": f"C{models.index(name)}", "marker": MARKERS[models.index(name)], "markersize": 3.5}
+            look = series_looks(models).get(name, {"color": "#d55e00", "label": name})
             rows = rows_where(_studied(subject)["results"], budget=math.inf).query("m > 1")
-            line_with_band(ax, rows, "m", "over_paper_m", 0.13 * (name in models), label=name, **look)
-        ax.axhline(0, color="0.3", linewidth=0.8)
+            line_with_band(ax, rows, "m", "over_paper_m", 0.13 * (name in models), **look)
+        zero_line(ax)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        ax.set(title=title, xlabel="Pool multiplier, m")
-    axes[0].set_ylabel(f"NDCG less that of m = {PAPER_M} (points)")
-    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside lower center", ncols=5)
-    return figure
+        ax.set(title=title, xlabel="Pool multiplier, m", ylabel=f"NDCG less that of m = {PAPER_M} (points)")
+    return finished(
+        figure, f"PAC's NDCG by m, less that of m = {PAPER_M}. Bands are paired 95% intervals over queries."
+    )

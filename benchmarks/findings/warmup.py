@@ -18,7 +18,9 @@ from duelrank.experiments.studies.warmup.grid import SORTS
 from duelrank.experiments.studies.warmup.laws import ABOUT, fit_laws, ruled_out, simple_laws
 from duelrank.experiments.studies.warmup.scan import GROUPS, Scan, scan
 from duelrank.paper_figs.intervals import line_with_band
-from duelrank.paper_figs.style import colour, new_figure
+from duelrank.paper_figs.layout import finished, new_figure
+from duelrank.paper_figs.scales import first_stage_line
+from duelrank.paper_figs.style import DASHES, series_looks
 from duelrank.sim.modes import DEFAULTS, MODE_WORDS, PUBLISHED
 from duelrank.support.tidy import records, rows_where
 
@@ -160,7 +162,7 @@ def _figure(subjects: Subjects) -> Figure:
         (subjects.imitated("BM25"), KS[0]),
         (subjects.imitated("E5"), K),
     ]
-    figure, axes = new_figure(2, 2, size=(3.8, 2.9))
+    figure, axes = new_figure(2, 2, 1.9)
     for ax, (subject, k) in zip(axes, panels, strict=True):
         last = max(3 * (subject.n + k), k * (k + 1))
 
@@ -169,16 +171,18 @@ def _figure(subjects: Subjects) -> Figure:
                 f"budget <= {last}"
             )
 
-        for mode, shade in ((PUBLISHED, colour("mohajer")), (DEFAULTS, "#e69f00")):
+        for mode, look in series_looks([PUBLISHED, DEFAULTS]).items():
             line_with_band(
-                ax, curve(subject, mode == PUBLISHED), "budget", "gain", 0.15, color=shade, label=MODE_WORDS[mode]
+                ax, curve(subject, mode == PUBLISHED), "budget", "gain", **look | {"label": MODE_WORDS[mode]}
             )
         guess = curve(subjects.stand_in(subject), True)
-        ax.plot(guess["budget"], 100 * guess["gain"], color="0.35", linestyle="--", label="synthetic, as published")
+        ax.plot(
+            guess["budget"], 100 * guess["gain"], color="#d55e00", linestyle=DASHES[4], label="synthetic, as published"
+        )
         for (law, budget), dashes in zip(simple_laws(subject.n, k, ORACLE).items(), (":", "-."), strict=False):
-            ax.axvline(budget, color="black", linestyle=dashes, linewidth=1, label=law)
-        ax.axhline(0, color=colour("first-stage"), linewidth=1)
+            ax.axvline(budget, color="black", linestyle=dashes, linewidth=0.7, label=law)
+        first_stage_line(ax)
         name = label(subject).partition(",")[0]
         ax.set(title=f"{name}, n = {subject.n}, k = {k}", xlabel="Budget (calls per query)", ylabel="Gain (points)")
-    figure.legend(*axes[-1].get_legend_handles_labels(), loc="outside lower center", ncols=5, fontsize="small")
-    return figure
+    caption = "Mohajer's gain over the first stage, with 95% intervals over queries. Upright lines mark the two laws."
+    return finished(figure, caption)

@@ -24,10 +24,9 @@ def report(tables: Tables, case: Case) -> str:
         f"± the 95% interval. ↑ and ↓ mark a significant difference (Holm's correction, p below {ALPHA:.2f}). Bold is "
         f"the highest mean, whether or not its lead is significant. A limit on rounds allows {most:,} tokens."
     )
-    flattery = 100 * (results["ndcg_tuned"] - results["ndcg"]).max()
     details = [
         f"No family is scored on the {groups} that chose its setting: each half of the {groups} chooses for the other, "
-        f"at each limit. Choosing on all of them would add up to {flattery:z.1f} points to a cell.",
+        f"at each limit. {flattery(tables)}",
         *_harms(results),
     ]
     if absent := [f"`{it.name}`" for it in families(case) if it.name not in set(results["family"])]:
@@ -46,10 +45,16 @@ def finding(tables: Tables) -> str:
         verdict = f"Pairs alone beat {rival} within {_limits(ahead)}."
     else:
         verdict = f"Pairs alone are not shown to beat {rival} within {_limits(pairs, 'or')}."
-    terms = "The yes-or-no answers are fused with the first stage's order. Against them:"
-    terms = terms if has_singles else "This judge answers no yes-or-no prompts, so pairs are not set against those."
-    standings = [_standing(kind, records(kinds, kind=kind)) for kind in levels(kinds, "kind")]
-    return " ".join([bold(verdict), terms, "; ".join(standings) + "." if has_singles else _capital(standings[0])])
+    standings = "; ".join(_standing(kind, records(kinds, kind=kind)) for kind in levels(kinds, "kind"))
+    if has_singles:
+        return f"{bold(verdict)} Against yes-or-no answers fused with the first stage's order, {standings}."
+    return f"{bold(verdict)} This judge answers no yes-or-no prompts. Against the first stage, {standings}."
+
+
+def flattery(tables: Tables) -> str:
+    results = rows_where(tables["results"], shown=True)
+    gaps = 100 * (results["ndcg_tuned"] - results["ndcg"])
+    return f"Hindsight would add {gaps.mean():z.1f} points to a cell on average, and {gaps.max():z.1f} at most."
 
 
 def main_table(tables: Tables) -> str:
@@ -76,11 +81,11 @@ def _standing(kind: str, rows: Sequence[Any]) -> str:
         for sign, word in ((1, "ahead"), (-1, "behind"))
         if (own := [row for row in rows if _sign(row) == sign])
     ]
-    return f"{kind} are {'significantly ' + ', and '.join(parts) if parts else 'not shown to differ'}"
-
-
-def _capital(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+    gaps = [row.difference for row in rows]
+    spread = " to ".join(dict.fromkeys(points(gap, digits=1) for gap in (min(gaps), max(gaps))))
+    if parts:
+        return f"{kind} are significantly {', and '.join(parts)}"
+    return f"{kind} are not shown to differ ({spread} points)"
 
 
 def _limits(rows: Sequence[Any], last: str = "and") -> str:

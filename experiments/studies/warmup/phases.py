@@ -10,11 +10,12 @@ import pandas as pd
 
 from ....algorithms.registry import PAPER_ALGORITHMS
 from ....sim.curve import Curve
+from ....sim.differences import behind_p_values
 from ....sim.report import MODES
 from ....sim.stats import estimate
 from ...framework.conditions import noisier
 from ...framework.contenders import newer_rankers
-from ...framework.rows import fewer, tested, with_holm
+from ...framework.rows import fewer, interval, with_holm
 from ...framework.study import Case
 
 EVERY_RANKER = "every ranker"
@@ -55,9 +56,12 @@ def winners(curves: Sequence[Curve]) -> list[dict[str, Any]]:
         twins = {spec for spec, values in zip(specs, own, strict=True) if np.array_equal(values, own[best])}
         second = next((index for index in rest if specs[index] not in twins), rest[0])
         gain, lead = estimate(own[best], weights), estimate(own[best] - own[second], weights)
+        rivals = [index for index in rest if specs[index] not in twins] or [second]
+        behind = behind_p_values(estimate((own[best] - own[[best, *rivals]]).T, weights))[1:]
         rows.append(
             {"budget": budget, "winner": specs[best], "oracle": curves[best].setting.oracle, "gain": gain.mean}
             | {"runner_up": specs[second]}
-            | tested("lead", lead)
+            | interval("lead", lead)
+            | {"p_value": behind.max()}  # against every rival, since any might have come out highest
         )
     return rows
