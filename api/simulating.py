@@ -43,11 +43,31 @@ def simulate(
     unit: str = "calls",
     paired: bool = False,
 ) -> pd.DataFrame:
-    """One row for each algorithm, oracle and budget, all on the same trials. docs/simulator.md lists the columns.
+    """Measure algorithms' quality and cost over many trials. A trial is one query, ranked once by each algorithm.
 
-    `world` is a spec or `load_world(run, qrels)`. Budgets count calls or tokens, as `unit` says; None is no limit, and
-    appears as inf. With no `oracles`, an algorithm that reads margins gets `auto`, and any other the paper's two.
-    n is 100 and trials a million, unless the judge is a recording. `paired` adds each row's differences from the best.
+    Args:
+        algorithms: One or several: names with any settings, as `rank` lists them, or your own. By default, the six
+            of arXiv:2605.14236.
+        oracles: One or several, as `rank` lists them. By default an algorithm that reads margins gets "auto", and
+            any other both "bidirectional" and "randomized".
+        judge: Who answers. A synthetic judge's name, with any settings, as in "like-flan-t5-xl:bias=1"; a `Fit` or
+            its file; real answers, as `load_judge` takes or returns them; or your own.
+        world: Where the queries come from: "trec-dl" or "gaussian", which are synthetic; `load_world(run, qrels)`;
+            or your own.
+        n: How many candidates of each query to rerank. By default 100, or as deep as a recording goes.
+        cutoff: NDCG's cutoff. By default, k.
+        budgets: The most that a query may cost: one number, or several. None is no limit, and appears as inf.
+            "auto" is 100 to 500 calls, or 15,000 to 120,000 tokens.
+        trials: How many trials. By default a million, or with a recording 1,000 for each query.
+        threads: How many threads to use; by default, one for each core. It does not change the result.
+        progress: Show a progress bar.
+        paired: Add columns with each row's paired differences from the best algorithm.
+
+    `k`, `seed`, `as_published` and `unit` are as for `rank`.
+
+    Returns:
+        A row for each algorithm, oracle and budget, all measured on the same trials. docs/simulator.md lists the
+            columns, and `report` lays them out for reading.
     """
     judge, algorithms, budgets = resolve_judge(judge), _names("algorithms", algorithms), budgets_in(unit, budgets)
     world, n = covered(judge, resolve_world(world), n, algorithms)

@@ -37,9 +37,15 @@ _QUERIES_TO_SPLIT = 200
 
 @dataclass(frozen=True, repr=False)
 class Advice(Result):
-    """`algorithm`, `oracle`, `budget` and `unit` go straight into `rank` or `rerank`. The rows are results.csv's.
+    """What `advise` returns: a `Result` whose `algorithm`, `oracle`, `budget` and `unit` go into `rank` or `rerank`.
 
-    `rerank` is None where a fit leaves it open. The four then name the best plan, should you rerank.
+    Attributes:
+        rerank: Whether to rerank. None if a fit leaves that open; the advice is then the best plan, should you rerank.
+        best: The best plan within the budget. Like the next three, it is a row of `tables["results"]`, with
+            attributes such as `algorithm`, `gain`, `gain_low` and `gain_high`.
+        runner_up: The best plan of another algorithm.
+        near_ceiling: The plan and the smallest budget that come near the ceiling.
+        ceiling: The best plan when the budget is ignored.
     """
 
     rerank: bool | None
@@ -88,11 +94,24 @@ def advise(
     out: str | Path | None = None,
     overwrite: bool = False,
 ) -> Advice:
-    """Choose the best plan within `budget` a query on some trials, and measure it on `trials` fresh ones.
+    """Find the best algorithm, settings and oracle for a budget, or learn that reranking will not pay.
 
-    The budget is by default 200 calls, or with `unit="tokens"` 50,000 tokens. `price` is that of one of them.
-    `margin` is how near the ceiling counts as reaching it, and `min_gain` the least gain worth reranking for, both
-    in NDCG points. `algorithms` are weighed beside the built-in ones. A fitted `judge` brings its uncertainty along.
+    It chooses on some trials, and measures the choice on others. A `Fit` as the judge brings its uncertainty along.
+    docs/advise.md has the method.
+
+    Args:
+        budget: The most that a query may cost. By default 200 calls, or 50,000 tokens.
+        price: The price of one call, or of one token if the budget counts tokens. It is only for the report.
+        seconds_per_call: Likewise, the time that a call takes.
+        margin: How many NDCG points below the ceiling count as reaching it. The ceiling is the best result when the
+            budget is ignored.
+        min_gain: The least gain, in NDCG points, that is worth reranking for.
+        algorithms: More algorithms to weigh beside the built-in ones.
+        oracles: The oracles to consider. Leave out "margin" if your judge says only who won.
+        trials: How many trials measure the chosen plans.
+
+    `judge`, `world`, `n`, `threads` and `progress` are as for `simulate`.
+    `k`, `unit`, `max_rounds` and `seed` are as for `rank`. `out` and `overwrite` are as for `compare`.
     """
     budget = _USUAL_BUDGET[known("unit", unit, UNITS)] if budget is None else budget
     amounts = {"price": price, "seconds_per_call": seconds_per_call, "margin": margin, "min_gain": min_gain}

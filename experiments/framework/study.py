@@ -104,13 +104,20 @@ class Study:
 
 @dataclass(frozen=True, repr=False)
 class Result(Reported):
-    """Tidy tables and the report computed from them. `to_latex`, `to_markdown` and `to_csv` give the tables as text."""
+    """What a study returns, and the base of `Comparison` and `Advice`. Print it, or show it in a notebook, to read it.
+
+    Attributes:
+        tables: DataFrames by name. "results" is the main one.
+        report: The finding and its tables, as Markdown.
+        settings: What was run.
+        repeat: The call that made it.
+    """
 
     command: str
     settings: Mapping[str, Any]
     tables: Tables
     report: str
-    repeat: str = field(default_factory=current, kw_only=True, compare=False)  # the call that made it
+    repeat: str = field(default_factory=current, kw_only=True, compare=False)
 
     def __str__(self) -> str:
         return self.report
@@ -122,7 +129,10 @@ class Result(Reported):
         return draw(self.command, self.tables, self.settings, width)
 
     def save(self, folder: str | Path, overwrite: bool = False, width: str | float | None = None) -> list[Path]:
-        """Write the tables, the figures, the report as Markdown and as a page, and a manifest."""
+        """Write the tables, the figures, the report as Markdown and as a page, and a manifest. Return the files' paths.
+
+        `overwrite` is as for `compare`, and `width` as for `figures`.
+        """
         output = Output(folder, self.command, self.settings, overwrite)
         with started_by(self.repeat):
             return output.write(self.tables, self.figures(width), {REPORT: self.report + "\n"})

@@ -44,11 +44,18 @@ def study(
     overwrite: bool = False,
     **options: Any,
 ) -> Result:
-    """Run a study, and return its `.tables`, `.report` and `.figures()`. docs/studies.md lists each one's options.
+    """Run one of the ready-made experiments on your judge and queries. docs/studies.md says what each one asks.
 
-    `world` is a spec or `load_world(run, qrels)`. `algorithms` run beside the study's own. `out` is a folder to fill.
-    With it, a study that was stopped resumes. `scheduler` is a Dask client or address, as for sweeps. Budgets count
-    calls or tokens, as `unit` says. n is 100, or as deep as a recording goes.
+    Args:
+        name: "warmup", "reciprocity", "pac-m", "frontier", "paper" or "validate".
+        trials: How many trials for each setting. Each study has its own default.
+        algorithms: More algorithms to run beside the study's own, where it compares any.
+        judgements: A real judge's answers, as a file, a store or a DataFrame, for the studies that read them.
+        **options: The study's own options, which its page lists.
+
+    `judge`, `world`, `n`, `threads` and `progress` are as for `simulate`. `k`, `seed` and `unit` are as for `rank`.
+    `scheduler` is as for `sweep`.
+    `out` and `overwrite` are as for `compare`, and with `out` a study that was stopped resumes.
     """
     declared = load_study(name)
     options = {declared.aliases.get(key, key): value for key, value in options.items()}
