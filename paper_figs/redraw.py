@@ -30,10 +30,11 @@ def draw(command: str, tables: Tables, settings: Settings, width: Width = None) 
 
 
 def figures(source: Any, width: Width = None) -> dict[str, PaperFigure]:
-    """The matplotlib figures of a result, of an output folder, or of the table of `simulate` or `sweep`, by name.
+    """Draw a result's matplotlib figures, and return them by name. Each has a `caption`, which states its finding.
 
-    `width` is "column", "page" or a number of inches; by default each has the one that suits it. A figure's `caption`
-    states its finding.
+    Args:
+        source: A result, an output folder, or the table that `simulate` or `sweep` returned.
+        width: "column", "page" or a number of inches. By default each figure has the width that suits it.
     """
     inches(width)
     if hasattr(source, "figures") and not isinstance(source, pd.DataFrame):
