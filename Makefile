@@ -9,7 +9,7 @@ TORCH ?= torch==2.13.0
 BIN := .venv/bin
 SIMULATE := $(BIN)/duelrank simulate --overwrite
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/.core
 	$(SIMULATE) --algorithms bubble,heap,quick,mohajer,mohajer-bubble,pac --oracles bidirectional,randomized \
@@ -24,6 +24,10 @@ lint: .venv/.extras
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pyright
+
+# The manual and the API reference, as build/site/index.html. A broken link or docstring fails it.
+docs: .venv/.extras
+	$(BIN)/mkdocs build --strict
 
 # -I keeps this folder's modules from shadowing the standard library's.
 $(BIN)/pip:

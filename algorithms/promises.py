@@ -26,7 +26,7 @@ PROMISES = {
     "mohajer": (EXACT, "Knockouts in k groups, and a heap of their champions."),
     "mohajer-bubble": (EXACT, "`mohajer`, and then `bubble` over its first 2k."),
     "all-pairs": (EXACT, "Counts wins over every pair."),
-    "pointwise": (EXACT, "Asks about each candidate alone. The judge must answer such prompts."),
+    "pointwise": (EXACT, "Orders them by a score for each candidate alone. The judge must give such scores."),
     "setwise": (EXACT, "Heapsort that shows a parent with its children. The judge must answer sets."),
     "pac": (SHORTLIST, "Selects k of the first k x m by comparing them with a few anchors, and sorts those."),
     "anchor": (ESTIMATE, "Compares everyone with one candidate, and orders them by the answers."),
