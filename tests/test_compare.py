@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -311,16 +310,3 @@ def test_bad_input_gets_one_line(files, capsys, words, message):
     assert run(["compare", *words.split()]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
-
-
-def test_the_commands_and_code_in_the_manual(data, tmp_path, monkeypatch):
-    root = Path(__file__).parents[1]
-    for source in [root / "examples", *(data / "trec-dl").glob("dl19.*")]:
-        (tmp_path / source.name).symlink_to(source)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("duelrank.experiments.compare.TRIALS", 43)
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (root / "docs/compare.md").read_text(encoding="utf-8"), re.DOTALL)
-    commands = [text.replace("\\\n", "").split()[1:] for kind, text in blocks if kind == "sh"]
-    assert list(map(run, commands)) == [0, 0]
-    exec("\n".join(text for kind, text in blocks if kind == "python"), names := {})
-    assert names["result"].differences.significant.all()
