@@ -52,7 +52,7 @@ def rank(
             Its answer is a margin, which is above 0 if the first is better; a bool that says so; or the chance of it.
         n: The candidates, in first-stage order (your best guess first): a list of items, or a count of candidates
             numbered from 0. The judge gets those items or numbers. An array needs neither.
-        k: How many of the best to find. The others are returned too, but no effort goes into their order.
+        k: How many of the best to find. The others follow them, in no promised order.
         budget: The most that it may spend, in `unit`. It then returns the best order so far. None is no limit.
         algorithm: One of the algorithms listed below, with any settings, as in "pac:m=5"; or your own, marked with
             `plugins.algorithm`. docs/algorithms.md lists the settings.

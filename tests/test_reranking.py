@@ -14,7 +14,8 @@ import pytest
 
 import duelrank
 from duelrank.algorithms.registry import PAIRWISE
-from duelrank.api.passages import read_passages, read_scores
+from duelrank.api.items import read_scores
+from duelrank.api.passages import read_passages
 from duelrank.api.reranking import query_seed
 from duelrank.cli.main import run
 from duelrank.corpora.judgements import read_judgements, write_judgements
