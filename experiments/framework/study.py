@@ -123,7 +123,7 @@ class Result(Reported):
         return self.report
 
     def figures(self, width: str | float | None = None) -> "dict[str, PaperFigure]":
-        """Matplotlib figures by name, each with a `caption`. `width` is "column", "page" or a number of inches."""
+        """Its matplotlib figures by name, each with a `caption`. `width` is "column", "page" or a number of inches."""
         from ...paper_figs.redraw import draw
 
         return draw(self.command, self.tables, self.settings, width)
