@@ -15,7 +15,8 @@ _ROLES = {"best": "chosen", "runner-up": "next", "ceiling": "ceiling"}
 def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
     results, unit = tables["results"], unit_of(tables["results"])
     best, second, near, ceiling = records(results)
-    budget, margin = settings["options"]["budget"], settings["options"]["margin"]
+    options = settings["options"]
+    budget, tolerance = options["budget"], options.get("tolerance", options.get("margin"))  # as older folders call it
     styles, names = looks(results["algorithm"]), short_names(results["algorithm"])
 
     def name(row: Any) -> str:
@@ -27,8 +28,8 @@ def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
         (row,) = records(results, role=role)
         look = styles[row.algorithm] | {"linestyle": dashes, "label": literal(f"{word}: {name(row)}")}
         line_with_band(ax, rows_where(tables["curves"], role=role), "budget", "gain", **look)
-    level = 100 * ceiling.gain - margin
-    ax.axhline(level, color="black", linewidth=0.6, linestyle=DASHES[3], label=f"the ceiling less {margin:g}")
+    level = 100 * ceiling.gain - tolerance
+    ax.axhline(level, color="black", linewidth=0.6, linestyle=DASHES[3], label=f"the ceiling less {tolerance:g}")
     reached = literal(f"first reached by {name(near)}")
     ax.plot(near.budget, 100 * near.gain, "k|", markersize=9, markeredgewidth=1.5, zorder=3, label=reached)
     ax.set(xlabel=budget_label(results), ylabel="Gain over the first stage (points)")

@@ -6,7 +6,7 @@ from ..sim.stats import ALPHA
 from ..support.tidy import levels, rows_where
 from .intervals import line_with_band
 from .layout import PaperFigure, finished, new_figure
-from .scales import compress_collapse, first_stage_line, log_ticks, zero_line
+from .scales import compress_below, compress_collapse, first_stage_line, log_ticks, zero_line
 from .style import DASHES, Look, Settings, Tables, each_look, literal, short_names
 
 _COSTS = {"tokens": "Budget (tokens per query)", "rounds": "Limit on mean rounds"}
@@ -35,8 +35,8 @@ def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
         log_ticks(above.xaxis)
     tested = rows_where(kinds, shown=True)
     counts = [_standing(kind, rows_where(tested, kind=kind)) for kind in levels(tested, "kind")]
-    # The kinds are what is under study, so only a user's algorithm can collapse below.
-    compressed = compress_collapse(axes[2:], 0) if "yours" in set(families["kind"]) else ""
+    floor = 100 * float(rows_where(kinds, cost="tokens")["difference_low"].min())
+    compressed = compress_below(axes[2:], min(floor, -1))
     groups = "queries" if settings["queries"] else "trials"
     return {
         "frontier": finished(

@@ -113,6 +113,7 @@ def _k_sweep(table: pd.DataFrame) -> PaperFigure:
     budget = table["budget"].min()
     table, compressed = rows_where(table, budget=budget), ""
     styles, oracles = looks(table["algorithm"]), series_looks(_ORACLES)
+    oracles = {name: look | {"marker": marker} for (name, look), marker in zip(oracles.items(), "X>", strict=True)}
     figure, axes = new_figure(len(_MODES), 3, 1.9, share="x")
     for (published, mode), (*curves, paired) in zip(_MODES.items(), (axes[:3], axes[3:]), strict=True):
         zero_line(paired)

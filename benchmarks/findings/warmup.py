@@ -19,7 +19,7 @@ from duelrank.experiments.studies.warmup.laws import ABOUT, fit_laws, ruled_out,
 from duelrank.experiments.studies.warmup.scan import GROUPS, Scan, scan
 from duelrank.paper_figs.intervals import line_with_band
 from duelrank.paper_figs.layout import finished, new_figure
-from duelrank.paper_figs.scales import first_stage_line
+from duelrank.paper_figs.scales import compress_collapse, first_stage_line
 from duelrank.paper_figs.style import DASHES, series_looks
 from duelrank.sim.modes import DEFAULTS, MODE_WORDS, PUBLISHED
 from duelrank.support.tidy import records, rows_where
@@ -185,4 +185,4 @@ def _figure(subjects: Subjects) -> Figure:
         name = label(subject).partition(",")[0]
         ax.set(title=f"{name}, n = {subject.n}, k = {k}", xlabel="Budget (calls per query)", ylabel="Gain (points)")
     caption = "Mohajer's gain over the first stage, with 95% intervals over queries. Upright lines mark the two laws."
-    return finished(figure, caption)
+    return finished(figure, f"{caption} {max([compress_collapse([ax], 0, share=0) for ax in axes])}")
