@@ -10,7 +10,7 @@ from ..sim.report import budget_label, ndcg_estimate, over_queries, unit_of
 from ..support.tidy import levels, rows_where
 from .intervals import line_with_band
 from .layout import PaperFigure, finished, wrapped_figure
-from .leaders import how_tested, leads
+from .leaders import how_tested, leads, spans_judges
 from .scales import compress_below, compress_collapse, first_stage_line, whole_ticks, zero_line
 from .style import DASHES, Look, Settings, Tables, literal, looks, short_names
 
@@ -63,7 +63,7 @@ def curve_figures(table: pd.DataFrame, panels: Panels, finding: str) -> dict[str
     over = "queries" if over_queries(table) else "trials"
     bands = f"Bands are 95% intervals over {over} of the difference from the first stage."
     if "ndcg_least" in table:
-        bands = "Bands run from the worst to the best judge that the fit allows."
+        bands = "The judge is uncertain, and bands run from the least to the most that its range allows."
 
     figure, axes = _panels(table, panels, "ndcg")
     stages = [100 * float((rows["ndcg"] - rows["gain"]).iloc[0]) for rows in panels.values()]
@@ -86,6 +86,8 @@ def curve_figures(table: pd.DataFrame, panels: Panels, finding: str) -> dict[str
     compressed = compress_below(axes, floor) if means.min() < 2 * floor - max(means.max(), 0) else ""
     what = "Each ranker less the one with the highest mean over the budgets, on the same trials."
     bands = f"Bands are 95% intervals over {over} of that paired difference."
+    if "ndcg_least" in table:
+        bands += " They span the range of judges." if spans_judges(table) else " They are for the fitted judge alone."
     return drawn | {"differences": finished(figure, f"{what} {finding} {bands}{ended} {compressed}")}
 
 

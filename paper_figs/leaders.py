@@ -20,9 +20,14 @@ def contenders(rows: pd.DataFrame) -> pd.DataFrame:
         gain = ndcg_estimate(rows, "gain")
         p_values = behind_p_values(Estimate(gain.mean[top] - gain.mean, gain.se[top] + gain.se, gain.degrees))
     behind = p_values < ALPHA
-    if "ndcg_least" in rows:
+    if "ndcg_least" in rows and not spans_judges(rows):
         behind &= rows["ndcg_most"].to_numpy() < rows["ndcg_least"].iloc[top]
     return rows.loc[~behind]
+
+
+def spans_judges(table: pd.DataFrame) -> bool:
+    """Whether its paired differences allow for a range of judges, as those of a fit's estimates do not."""
+    return "spans_judges" in table and bool(table["spans_judges"].to_numpy().all())
 
 
 def leads(table: pd.DataFrame) -> str:

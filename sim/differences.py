@@ -12,16 +12,17 @@ if TYPE_CHECKING:
     from .curve import Curve
 
 _KEYS = ["setting", "algorithm", "oracle", "budget", "unit"]
-_PAIRED = ["is_reference", "difference", "difference_low", "difference_high", "behind", "p_behind"]
+_PAIRED = ["is_reference", "difference", "difference_low", "difference_high", "behind", "p_behind", "spans_judges"]
 
 
 def table_of(curves: "Iterable[Curve]", paired: bool) -> pd.DataFrame:
     """The rows of curves that share their trials and budgets.
 
     With `paired`, `difference` is from the reference, which has the highest mean over all budgets. `behind` is from the
-    highest mean at that budget, and `p_behind` tests it.
+    highest mean at that budget, and `p_behind` tests it. `spans_judges` says whether these allow for a range of judges.
     """
-    tables, scores, weights = zip(*((it.table(), paired and it.by_group(), it.weights) for it in curves), strict=True)
+    parts = ((it.table(), paired and it.by_group(), it.weights, hasattr(it, "members")) for it in curves)
+    tables, scores, weights, spanning = zip(*parts, strict=True)
     table = pd.concat(tables, ignore_index=True)
     if not paired:
         return table
@@ -32,7 +33,7 @@ def table_of(curves: "Iterable[Curve]", paired: bool) -> pd.DataFrame:
     behind = paired_estimate(values[:, means.argmax(axis=0), budgets][:, None] - values, weights[0])
     is_reference = np.repeat(np.arange(len(tables)) == reference, len(budgets))
     columns = is_reference, difference.mean, difference.low, difference.high, behind.mean, behind_p_values(behind)
-    return table.assign(**dict(zip(_PAIRED, map(np.ravel, columns), strict=True)))
+    return table.assign(**dict(zip(_PAIRED, [*map(np.ravel, columns), spanning[0]], strict=True)))
 
 
 def apart(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

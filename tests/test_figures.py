@@ -112,6 +112,8 @@ def test_of_equal_rivals_one_is_seldom_crowned():
         ({"se": 0.0001, "p_behind": [0.76, 1]}, False),
         ({"se": np.nan}, False),
         ({"se": 0.0001, "ndcg_least": 0.55, "ndcg_most": 0.65}, False),
+        ({"p_behind": [0.01, 1], "ndcg_least": 0.55, "ndcg_most": 0.65, "spans_judges": False}, False),
+        ({"p_behind": [0.01, 1], "ndcg_least": 0.55, "ndcg_most": 0.65, "spans_judges": True}, True),
     ],
 )
 def test_a_caption_crowns_only_a_significant_lead(more, crowned):

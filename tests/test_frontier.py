@@ -21,7 +21,7 @@ def result():
 
 def test_choosing_among_noise_gains_nothing():
     values = np.random.default_rng(0).normal(size=(40, 30, 2_000))
-    means = held_out(values, np.ones(40), 0).mean(axis=0)
+    means = held_out(values, values, np.ones(40), 0).mean(axis=0)
     assert abs(means.mean()) < 4 * stats.sem(means)
     assert values.mean(axis=0).max(axis=0).mean() > 0.3  # as hindsight would have it
 
@@ -29,7 +29,7 @@ def test_choosing_among_noise_gains_nothing():
 def test_a_groups_own_scores_do_not_choose_its_setting():
     values = np.zeros((9, 2, 1))
     values[:, 0], values[4, 1] = 1, 1_000
-    assert held_out(values, np.ones(9), 0)[4, 0] == pytest.approx(1)
+    assert held_out(values, values, np.ones(9), 0)[4, 0] == pytest.approx(1)
 
 
 def test_every_family_is_there_and_the_report_has_one_table(result):

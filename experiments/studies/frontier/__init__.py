@@ -31,6 +31,7 @@ class _Tried:
 
     rows: pd.DataFrame
     ndcg: np.ndarray  # [group, limit]
+    criterion: np.ndarray  # the same without the spread over a range of judges, which would make the choice noisy
     weights: np.ndarray
 
 
@@ -46,7 +47,7 @@ def measure(case: Case) -> Tables:
     members = {it.name: [tried[plan] for plan in product(it.specs, it.oracles)] for it in entered}
     members[FIRST_STAGE] = [stage := tried[plans[0]]]
     baseline = BASELINE if BASELINE in members else FIRST_STAGE
-    against = held_out(np.stack([it.ndcg for it in members[baseline]], axis=1), stage.weights, case.seed)
+    against = _held_out(members[baseline], case.seed)
 
     def rows(settings: Sequence[_Tried], **labels: str) -> pd.DataFrame:
         found = _chosen(settings, stage.ndcg, against, case.seed)
@@ -85,7 +86,13 @@ def _at_limits(curve: Curve, limits: pd.DataFrame) -> _Tried:
     at = [np.flatnonzero(spent[cost] <= limit + ROUNDING)[-1] for cost, limit in limits[["cost", "limit"]].to_numpy()]
     labels = {"algorithm": curve.setting.algorithm.spec, "oracle": curve.setting.oracle}
     means = {metric: curve.mean(metric)[at] for metric in ("ndcg", *COSTS)}
-    return _Tried(limits.assign(**labels, **means), curve.by_group()[:, at], curve.weights)
+    ndcg, criterion = (each.by_group()[:, at] for each in (curve, getattr(curve, "pooled", curve)))
+    return _Tried(limits.assign(**labels, **means), ndcg, criterion, curve.weights)
+
+
+def _held_out(settings: Sequence[_Tried], seed: int) -> np.ndarray:
+    values, criteria = (np.stack([getattr(it, name) for it in settings], axis=1) for name in ("ndcg", "criterion"))
+    return held_out(values, criteria, settings[0].weights, seed)
 
 
 def _chosen(settings: Sequence[_Tried], first_stage: np.ndarray, baseline: np.ndarray, seed: int) -> pd.DataFrame:
@@ -93,7 +100,7 @@ def _chosen(settings: Sequence[_Tried], first_stage: np.ndarray, baseline: np.nd
     weights, every = settings[0].weights, pd.concat([it.rows for it in settings])
     best = every.sort_values("ndcg", ascending=False, kind="stable", key=lambda ndcg: ndcg.round(9))
     best = best.loc[~best.index.duplicated()].sort_index().rename(columns={"ndcg": "ndcg_tuned"})
-    scores = held_out(np.stack([it.ndcg for it in settings], axis=1), weights, seed)
+    scores = _held_out(settings, seed)
     gain, lead = (paired_estimate(scores - other, weights) for other in (first_stage, baseline))
     columns = interval("ndcg", estimate(scores, weights)) | interval("gain", gain) | interval("difference", lead)
     return best.assign(**columns, p_value=difference_p_value(lead))
