@@ -24,7 +24,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
     table = prepared(joined(tables))
     if "cutoff" not in table:
         table = table.assign(cutoff=settings.get("cutoff") or settings.get("k"))
-    counts = table.groupby("algorithm")["oracle"].transform("nunique")
+    counts = np.asarray(table.groupby("algorithm")["oracle"].transform("nunique"))
     panels = {
         f"{oracle} oracle": table.loc[(table["oracle"] == oracle) | (counts == 1)]
         for oracle in levels(table.loc[counts > 1], "oracle")
@@ -48,7 +48,7 @@ def prepared(table: pd.DataFrame) -> pd.DataFrame:
     half = ndcg_estimate(table, "gain").half_width()
     return table.assign(
         name=names,
-        reference=names[np.argmax(table.get("is_reference", 0))],
+        reference=names[np.asarray(table.get("is_reference", 0)).argmax()],
         budget=table["budget"].to_numpy(float, na_value=np.inf),
         ndcg_low=table.get("ndcg_least", table["ndcg"] - half),
         ndcg_high=table.get("ndcg_most", table["ndcg"] + half),

@@ -35,7 +35,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
         log_ticks(above.xaxis)
     tested = rows_where(kinds, shown=True)
     counts = [_standing(kind, rows_where(tested, kind=kind)) for kind in levels(tested, "kind")]
-    floor = 100 * float(rows_where(kinds, cost="tokens")["difference_low"].min())
+    floor = 100 * rows_where(kinds, cost="tokens")["difference_low"].to_numpy().min()
     compressed = compress_below(axes[2:], min(floor, -1))
     groups = "queries" if settings["queries"] else "trials"
     return {

@@ -137,7 +137,7 @@ def new_figure(
     wide, count = _chosen.get() or usual, count or rows * columns
     fitting = max(int((wide - _MARGIN) // narrowest), 1)
     if columns > fitting >= rows > 1:
-        places = [divmod(at, columns)[::-1] for at in range(count)]
+        places = [(at % columns, at // columns) for at in range(count)]
     else:
         lines = -(-columns // fitting)
         places = [divmod(at, -(-columns // lines)) for at in range(count)]

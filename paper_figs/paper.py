@@ -126,7 +126,9 @@ def _k_sweep(table: pd.DataFrame) -> PaperFigure:
             line_with_band(paired, rows_where(rows, algorithm="mohajer"), "k", "over_heap", **oracles[oracle])
             ax.set(title=f"{mode}\n{oracle}", ylabel="Gain (NDCG@k points)" if "gain" in table else "NDCG@k (points)")
         paired.set(title=f"{mode}\nmohajer less heap", ylabel="Difference (points)")
-        compressed = max(compressed, compress_collapse(curves, 0 if "gain" in table else 100 * table["ndcg"].median()))
+        compressed = max(
+            compressed, compress_collapse(curves, 0 if "gain" in table else 100 * float(np.median(table["ndcg"])))
+        )
     for ax in axes:
         ax.set_xlabel("k")
         whole_ticks(ax.xaxis)

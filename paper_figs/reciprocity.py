@@ -49,7 +49,7 @@ def figures(tables: Tables, settings: Settings) -> dict[str, PaperFigure]:
 def _named(table: pd.DataFrame, judge: str) -> pd.DataFrame:
     """A figure leaves its report, so it calls the user's judge by name."""
     if "algorithm" in table:
-        table = table.assign(algorithm=table["algorithm"].map(short_names(table["algorithm"])))
+        table = table.assign(algorithm=list(map(short_names(table["algorithm"]).get, table["algorithm"])))
     return table.assign(judge=[name.replace("yours", judge) for name in table["judge"]]) if "judge" in table else table
 
 

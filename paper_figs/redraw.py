@@ -44,7 +44,7 @@ def figures(source: Any, width: Width = None) -> dict[str, PaperFigure]:
             return draw("sweep" if "setting" in source else "simulate", {"results": source}, {}, width)
         if not isinstance(source, str | PathLike):
             raise InputError("figures takes a result, an output folder, or the table of simulate or sweep")
-        manifest = read_manifest(source)
+        manifest = read_manifest(Path(source))
         paths = [Path(source, Path(name).name) for name in manifest["files"] if name.endswith((".csv", ".parquet"))]
         tables = {path.stem: read_table(path) for path in paths if path.stem != "trials"}  # which may be huge
         return draw(manifest["command"], tables, manifest["settings"], width)

@@ -18,7 +18,7 @@ from ..support.user_files import REFERENCE
 
 Tables = Mapping[str, pd.DataFrame]
 Settings = Mapping[str, Any]
-Look = dict[str, Any]  # keywords of `Axes.plot`
+Look = Any  # a dict of the keywords of `Axes.plot`
 
 TYPE_SIZE = 7  # points
 GREY = "#767676"

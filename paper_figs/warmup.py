@@ -144,7 +144,9 @@ def _phases(phases: pd.DataFrame) -> PaperFigure:
         ax.set(xlabel="Judge noise (1 = as given)", ylabel=budget_label(phases))
         ax.grid(False)
     counts = {field: rows_where(sure, field=field)["winner"].value_counts() for field in levels(sure, "field")}
-    leaders = [f"{names[c.index[0]]} ({c.iloc[0]} of {len(noises) * len(budgets)}, {at})" for at, c in counts.items()]
+    leaders = [
+        f"{names[str(c.index[0])]} ({c.iloc[0]} of {len(noises) * len(budgets)}, {at})" for at, c in counts.items()
+    ]
     finding = f"Significantly ahead most often: {'; '.join(leaders)}."
     return finished(
         figure,

@@ -21,7 +21,7 @@ def table_of(curves: "Iterable[Curve]", paired: bool) -> pd.DataFrame:
     With `paired`, `difference` is from the reference, which has the highest mean over all budgets. `behind` is from the
     highest mean at that budget, and `p_behind` tests it. `spans_judges` says whether these allow for a range of judges.
     """
-    parts = ((it.table(), paired and it.by_group(), it.weights, hasattr(it, "members")) for it in curves)
+    parts = ((it.table(), paired and it.by_group(), it.weights, _spans_judges(it)) for it in curves)
     tables, scores, weights, spanning = zip(*parts, strict=True)
     table = pd.concat(tables, ignore_index=True)
     if not paired:
@@ -34,6 +34,11 @@ def table_of(curves: "Iterable[Curve]", paired: bool) -> pd.DataFrame:
     is_reference = np.repeat(np.arange(len(tables)) == reference, len(budgets))
     columns = is_reference, difference.mean, difference.low, difference.high, behind.mean, behind_p_values(behind)
     return table.assign(**dict(zip(_PAIRED, [*map(np.ravel, columns), spanning[0]], strict=True)))
+
+
+def _spans_judges(curve: "Curve") -> bool:
+    """A fit's extremes are run apart, so its groups leave them out."""
+    return hasattr(curve, "members") and not getattr(curve.setting.judge, "extremes", ())
 
 
 def apart(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

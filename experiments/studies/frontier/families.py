@@ -35,7 +35,7 @@ def families(case: Case) -> list[Family]:
         cut = dict.fromkeys(min(max(math.ceil(share * n), k, 2), deepest) for share in depths)
         return [
             join_spec(name, dict(zip(options, values, strict=True)) | ({"depth": depth} if depth < n else {}))
-            for name, depth, *values in product(names, cut, *map(dict.fromkeys, options.values()))
+            for name, depth, values in product(names, cut, product(*map(dict.fromkeys, options.values())))
         ]
 
     cascades = specs("cascade", depths=_CASCADE_DEPTHS, best=(2 * k, max(k, 2), n), prior=_CASCADE_PRIORS)
