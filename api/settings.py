@@ -20,18 +20,23 @@ from ..plugins.declaring import find
 from ..plugins.samplers import OwnJudge, OwnWorld
 from ..sim.answers import USUAL_N, Answers
 from ..sim.calibration.fit import Fit, load_fit
+from ..sim.collection import Collection
+from ..sim.judge_range import RANGE, judge_range
 from ..sim.setting import PAPER_BUDGETS, Setting, setting_for
+from ..sim.unlabelled import Unlabelled
 from ..sim.worlds import WORLDS, World
 from ..support.specs import Option, known, parse_options, split_spec
 from ..support.user_files import names_plugin
 from .answers import load_judge
 from .plans import resolve_algorithm, resolve_plan
 
+USUAL_JUDGE = "like-flan-t5-xl"
+
 
 def make_setting(
     algorithm: Any = "auto",
     oracle: str = "auto",
-    judge: Any = "like-flan-t5-xl",
+    judge: Any = USUAL_JUDGE,
     world: Any = "trec-dl",
     *,
     k: int = 10,
@@ -44,6 +49,13 @@ def make_setting(
     """`sizes` are those of `setting_for`."""
     plan = resolve_plan(algorithm, oracle, k, budgets, unit, seed, as_published)
     return setting_for(plan, resolve_judge(judge), resolve_world(world), **sizes)
+
+
+def judge_or_default(judge: Any, *worlds: Any) -> Any:
+    """The usual judge was fitted where the synthetic worlds were. Of a user's own lists only the range is known."""
+    if judge is not None:
+        return judge
+    return RANGE if any(isinstance(world, Collection | Unlabelled) for world in worlds) else USUAL_JUDGE
 
 
 def covered(judge: Judge, world: World, n: int | None, algorithms: Iterable[Any] = ()) -> tuple[World, int]:
@@ -83,9 +95,9 @@ def resolve_judge(judge: Any) -> Judge:
 def _named(name: str, given: dict[str, str]) -> Judge:
     if name.lower().endswith(".json"):
         return load_fit(name).as_judge(given)
-    names = [*PRESETS, "uniform", *RECORDINGS]
+    names = [*PRESETS, "uniform", RANGE, *RECORDINGS]
     if name in RECORDINGS or (name not in names and (Path(name).suffix or exists(expanduser(name)))):
         return load_judge(name, **given)
     if known("judge", name, names) == "uniform":
         return UniformJudge(**parse_options(name, given, {"p": Option(0.8, 0, 1), "frozen": Option(False)}))
-    return PRESETS[name].replace(**given)
+    return (judge_range() if name == RANGE else PRESETS[name]).replace(**given)

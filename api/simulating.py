@@ -12,14 +12,18 @@ from ..algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
 from ..oracles.judges.judge import Judge, offers_more_than_pairs
 from ..oracles.ledger import UNITS
 from ..sim.answers import Recording
+from ..sim.assumptions import assumptions
+from ..sim.collection import load_world
 from ..sim.differences import table_of
-from ..sim.engine import run_settings
+from ..sim.engine import Engine
 from ..sim.setting import PAPER_BUDGETS, Setting, setting_for
+from ..sim.spanning import run_spanning
+from ..sim.unlabelled import load_unlabelled
 from ..sim.worlds import World
 from ..support.errors import InputError
 from ..support.specs import known
 from .plans import resolve_algorithm, resolve_plan
-from .settings import covered, own_run, resolve_judge, resolve_world
+from .settings import covered, judge_or_default, own_run, resolve_judge, resolve_world
 
 _TRIALS = 1_000_000
 # In tokens: from enough to show 100 passages once, to about the paper's 500 pairs.
@@ -29,7 +33,7 @@ _USUAL_BUDGETS = {"calls": PAPER_BUDGETS, "tokens": range(15_000, 120_001, 15_00
 def simulate(
     algorithms: Any = PAPER_ALGORITHMS,
     oracles: str | Iterable[str] | None = None,
-    judge: Any = "like-flan-t5-xl",
+    judge: Any = None,
     world: Any = "trec-dl",
     n: int | None = None,
     k: int = 10,
@@ -51,7 +55,8 @@ def simulate(
         oracles: One or several, as `rank` lists them. By default an algorithm that reads margins gets "auto", and
             any other both "bidirectional" and "randomized".
         judge: Who answers. A synthetic judge's name, with any settings, as in "like-flan-t5-xl:bias=1"; a `Fit` or
-            its file; real answers, as `load_judge` takes or returns them; or your own.
+            its file; real answers, as `load_judge` takes or returns them; or your own. By default, on your own
+            lists, the range of real judges that there is evidence for, and otherwise "like-flan-t5-xl".
         world: Where the queries come from: "trec-dl" or "gaussian", which are synthetic; `load_world(run, qrels)`;
             or your own.
         n: How many candidates of each query to rerank. By default 100, or as deep as a recording goes.
@@ -69,7 +74,8 @@ def simulate(
         A row for each algorithm, oracle and budget, all measured on the same trials. docs/simulator.md lists the
             columns, and `report` lays them out for reading.
     """
-    judge, algorithms, budgets = resolve_judge(judge), _names("algorithms", algorithms), budgets_in(unit, budgets)
+    judge = resolve_judge(judge_or_default(judge, world))
+    algorithms, budgets = _names("algorithms", algorithms), budgets_in(unit, budgets)
     world, n = covered(judge, resolve_world(world), n, algorithms)
     trials = default_trials(judge, world) if trials is None else trials
     named = None if oracles is None else _names("oracles", oracles)
@@ -84,13 +90,16 @@ def simulate(
     distinct = {(each.algorithm.spec, each.algorithm.algorithm.kernel, each.oracle): each for each in settings}
 
     def measure(paired: bool = False, **changes: Any) -> pd.DataFrame:
-        curves = run_settings([replace(each, **changes) for each in distinct.values()], threads, show=progress)
+        curves = run_spanning([replace(each, **changes) for each in distinct.values()], Engine(threads, progress))
         return table_of(curves, paired)
 
     table = measure(paired)
     if extremes := getattr(judge, "extremes", ()):
-        ndcg = [table["ndcg"], *(measure(judge=other)["ndcg"] for other in extremes)]
-        return table.assign(ndcg_least=np.min(ndcg, axis=0), ndcg_most=np.max(ndcg, axis=0))
+        tables = [table, *(measure(judge=other) for other in extremes)]
+        for metric in ["ndcg", *["gain"] * ("gain_least" in table)]:
+            for end, furthest in {f"{metric}_least": np.min, f"{metric}_most": np.max}.items():
+                table[end] = furthest([each.get(end, each[metric]) for each in tables], axis=0)
+    table.attrs["assumes"] = assumptions(judge, world)
     return table
 
 
@@ -112,10 +121,17 @@ def check_answerable(settings: Iterable[Setting]) -> None:
             raise InputError(f"{spec} shows one candidate or several at a time, but this judge answers only pairs")
 
 
-def files_by_run(files: dict[str, list[Any]], judges: Iterable[Any], dashes: str = "") -> list[dict[str, Any]]:
+def lists_as_world(run: Any, qrels: Any = None, **texts: Any) -> World:
+    """`texts` are `load_world`'s."""
+    return load_unlabelled(run, **texts) if qrels is None else load_world(run, qrels, **texts)
+
+
+def files_by_run(
+    files: dict[str, list[Any]], judges: Iterable[Any], dashes: str = "", needs_qrels: bool = True
+) -> list[dict[str, Any]]:
     """The arguments of `load_world` for each run. Qrels with no run go with a shipped recording's own candidates."""
     runs = files.get("run", [judge for judge in judges if own_run(judge)] * ("qrels" in files))
-    for name, own in ({"qrels": []} | files).items():
+    for name, own in (({"qrels": []} if needs_qrels else {}) | files).items():
         if (own or runs) and not (runs and len(own) in (1, len(runs))):
             run, other = f"{dashes}run", dashes + (name.replace("_", "-") if dashes else name)
             raise InputError(f"give {run} together with {other}: one {other} for each run, or one for all")

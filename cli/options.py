@@ -32,14 +32,15 @@ Oracles = Annotated[
     Option(metavar="NAMES", help="How pairs are shown: any of bidirectional, randomized, one-way and margin."),
 ]
 Judge = Annotated[
-    str,
+    str | None,
     Option(
         metavar="SPEC",
-        help="A preset such as like-flan-t5-xl, a fit, a file of judgements or scores, or flan-t5-large-dl19.",
+        help="A preset, a fit, a file of judgements or scores, or flan-t5-large-dl19. "
+        "Default: with --run, the range of real judges; otherwise like-flan-t5-xl.",
     ),
 ]
 World = Annotated[str | None, Option(metavar="SPEC", help="Where simulated queries come from: trec-dl or gaussian.")]
-Run = Annotated[Path | None, Option(metavar="FILE", help="A TREC run: your own candidate lists, with --qrels.")]
+Run = Annotated[Path | None, Option(metavar="FILE", help="A TREC run: your own candidate lists.")]
 Qrels = Annotated[Path | None, Option(metavar="FILE", help="Relevance labels, as TREC or BEIR qrels.")]
 Corpus = Annotated[
     Path | None, Option(metavar="PATH", help="The run's texts, whose lengths give prompts their tokens.")
@@ -89,13 +90,14 @@ def keywords(flags: Mapping[str, Any], depth: int | None = None) -> dict[str, An
 
     Texts are read for each query's first `depth` candidates.
     """
-    from ..api.simulating import as_list, files_by_run
-    from ..sim.collection import load_world
+    from ..api.simulating import as_list, files_by_run, lists_as_world
 
     given = {name: value for name, value in flags.items() if value is not None}
     given |= {name: split_specs(given[name]) for name in ("algorithms", "oracles") if name in given}
     files = {name: as_list(given.pop(name)) for name in ("run", "qrels", "corpus", "queries_file") if name in given}
     if files and "world" in given:
-        raise InputError("give either --world or --run with --qrels, not both")
-    worlds = [load_world(**own, depth=depth) for own in files_by_run(files, [given.get("judge")], "--")]
+        raise InputError("give either --world or --run, not both")
+    worlds = [
+        lists_as_world(**own, depth=depth) for own in files_by_run(files, [given.get("judge")], "--", needs_qrels=False)
+    ]
     return given | ({"world": worlds if worlds[1:] else worlds[0]} if worlds else {})

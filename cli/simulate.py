@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 def simulate(
     algorithms: o.Algorithms = None,
     oracles: o.Oracles = None,
-    judge: o.Judge = "like-flan-t5-xl",
+    judge: o.Judge = None,
     world: o.World = None,
     run: o.Run = None,
     qrels: o.Qrels = None,
@@ -37,7 +37,7 @@ def simulate(
     given = o.keywords(locals(), depth=n or 100)
     from ..algorithms.registry import PAPER_ALGORITHMS
     from ..api.plans import resolve_algorithm
-    from ..api.settings import covered, resolve_judge, resolve_world
+    from ..api.settings import covered, judge_or_default, resolve_judge, resolve_world
     from ..api.simulating import budgets_in, default_trials, simulate
     from ..experiments.framework.cases import described
     from ..outputs.folder import Output
@@ -48,13 +48,14 @@ def simulate(
     from ..sim.fitted import fitted_trust
     from ..sim.report import format_curves, report
 
-    resolved, specs = resolve_judge(judge), given.get("algorithms", PAPER_ALGORITHMS)
+    given["judge"] = judge_or_default(judge, given.get("world"))
+    resolved, specs = resolve_judge(given["judge"]), given.get("algorithms", PAPER_ALGORITHMS)
     whole = resolve_world(given.get("world", "trec-dl"))
     lists, n = covered(resolved, whole, n, specs)
     settings = {name: given[name] for name in ("judge", "k", "seed", "as_published", "unit")} | {
         "algorithms": specs,
         "oracles": given.get("oracles"),
-        "world": None if qrels else world or "trec-dl",
+        "world": None if run or qrels else world or "trec-dl",
         "n": n,
         "cutoff": k if cutoff is None else cutoff,
         "budgets": budgets_in(unit, "auto" if budgets is None else o.parse_budgets(budgets)),
@@ -66,6 +67,8 @@ def simulate(
             inputs["text_lengths"] = digest([whole.passage_lengths, whole.query_lengths])
         notes = {"queries": lists.query_count, "left_out": whole.left_out}
         print(f"{run or judge}: {whole.query_count:,} judged queries. {whole.left_out or 'None left out.'}")
+    elif run:
+        inputs["lists"] = digest(whole)
     output = Output(out, "simulate", settings | inputs, overwrite) if out else None
 
     for spec in specs:

@@ -15,11 +15,9 @@ if TYPE_CHECKING:
 @with_format
 def study(
     name: Annotated[str, Argument(metavar="NAME", help="warmup, reciprocity, pac-m, paper, validate or frontier.")],
-    judge: o.Judge = "like-flan-t5-xl",
+    judge: o.Judge = None,
     world: o.World = None,
-    run: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="A TREC run, with --qrels. `paper` takes several.")
-    ] = None,
+    run: Annotated[list[Path] | None, Option(metavar="FILE", help="A TREC run. `paper` takes several.")] = None,
     qrels: Annotated[list[Path] | None, Option(metavar="FILE", help="The relevance labels of each run.")] = None,
     corpus: Annotated[
         list[Path] | None, Option(metavar="PATH", help="The runs' texts, whose lengths give prompts their tokens.")

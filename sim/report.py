@@ -59,7 +59,7 @@ def format_curves(table: pd.DataFrame, cutoff: int) -> str:
         grid = grid.rename(columns=_budget)
         grid = grid.T if grid.shape[1] > _BUDGETS_ACROSS else grid
         blocks.append(grid.rename_axis(index=None, columns=oracle).to_string())
-    return "\n\n".join(blocks)
+    return "\n\n".join(blocks + _assumed(table))
 
 
 def report(table: pd.DataFrame, cutoff: int | None = None) -> Report:
@@ -79,8 +79,17 @@ def report(table: pd.DataFrame, cutoff: int | None = None) -> Report:
         parts.append(f"These are the first {_MOST_TABLES} of {len(groups):,} scenarios. The results table has all.")
     for _, (name, rows) in zip(range(_MOST_TABLES), groups, strict=False):
         parts += [f"## With {escaped(name)}"] * bool(name)
-        parts.append(str(_curves(rows, rows["cutoff"].iloc[0] if "cutoff" in rows else cutoff)))
-    return Report("\n\n".join(parts), {"results": table})
+        parts.append(str(_curves(_without_empty_range(rows), rows["cutoff"].iloc[0] if "cutoff" in rows else cutoff)))
+    return Report("\n\n".join(parts + _assumed(table)), {"results": table})
+
+
+def _assumed(table: pd.DataFrame) -> list[str]:
+    return [text] if (text := table.attrs.get("assumes")) else []
+
+
+def _without_empty_range(rows: pd.DataFrame) -> pd.DataFrame:
+    """In a sweep, only some scenarios may have one."""
+    return rows.drop(columns=rows.filter(regex="_(least|most)$").isna().all().loc[lambda empty: empty].index)
 
 
 def budget_grid(caption: str, cells: pd.DataFrame) -> Table:
@@ -123,6 +132,7 @@ def _curves(table: Any, cutoff: int | None) -> Table:
 def _heading(table: pd.DataFrame, cutoff: int | None) -> str:
     spread = f"± 95% interval ({'over queries' if over_queries(table) else 'Monte Carlo'})"
     spread = "from the worst to the best judge that the fit allows" if "ndcg_least" in table else spread
+    spread = "from the least to the most that the evidence allows" if "gain_least" in table else spread
     measure = f"NDCG@{cutoff}" if cutoff else "NDCG"
     return f"{measure} in points by budget of {unit_of(table)}, {spread}; {table['trials'].max():,} trials"
 

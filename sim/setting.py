@@ -16,7 +16,7 @@ from .fitted import suited_to
 from .worlds import World
 
 PAPER_BUDGETS = range(100, 501, 50)
-_GROUPS = 100
+GROUPS = 100
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def setting_for(
     n: int = 100,
     cutoff: int | None = None,
     trials: int = 1_000_000,
-    groups: int = _GROUPS,
+    groups: int = GROUPS,
     scores_sorted: bool = False,
 ) -> Setting:
     """`scores_sorted` also scores each top `cutoff` as if it were put in its best order."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from planted import covers, planted_world
@@ -34,7 +36,7 @@ def fit_with_signal(low, high, has_margins=True, trust=None):
 def test_the_planted_depth_is_found():
     """The relevant candidate is among the first five, so four calls are enough to find it."""
     world = planted_world([[1], [2], [3], [4]] * 2, n=40)
-    advice = duelrank.advise(40, 1, 4, "perfect", world, trials=16, progress=False)
+    advice = duelrank.advise(40, 1, 4, "perfect", world, pairs_only=True, trials=16, progress=False)
     assert advice.rerank
     assert (advice.best.gain, advice.best.harmed, advice.ceiling.gain, advice.near_ceiling.gain) == (1, 0, 1, 1)
     assert advice.near_ceiling.budget <= 4
@@ -72,8 +74,8 @@ def test_the_figures_come_from_trials_that_took_no_part_in_the_choice(seen):
 
 def test_a_large_collection_reports_on_other_queries(seen):
     world = planted_world([[query % 6] for query in range(220)], n=6)
-    advice = duelrank.advise(6, 1, 5, world=world, trials=600, progress=False)
-    seen.pop()  # the first stage's own score
+    advice = duelrank.advise(6, 1, 5, "like-flan-t5-xl", world, trials=600, progress=False)
+    seen[:] = [own for own in seen if own.judge.misread]  # a perfect judge measures the first stage, and tokens
     chose, reported = ({q for own in seen if (own.seed == 0) == last for q in own.world.query_ids} for last in (0, 1))
     assert chose and reported and not chose & reported
     assert "others give the figures" in advice.report
@@ -82,7 +84,7 @@ def test_a_large_collection_reports_on_other_queries(seen):
 def test_the_gain_s_interval_covers():
     shared, truths, hits = {"n": 4, "k": 2, "progress": False, "threads": 1}, {}, []
     for seed in range(30):
-        best = duelrank.advise(budget=4, oracles="randomized", trials=120, seed=seed, **shared).best
+        best = duelrank.advise(budget=4, oracles="randomized", pairs_only=True, trials=120, seed=seed, **shared).best
         if best.algorithm not in truths:
             table = duelrank.simulate(best.algorithm, best.oracle, budgets=4, trials=30_000, seed=999, **shared)
             truths[best.algorithm] = table["gain"][0]
@@ -127,6 +129,7 @@ def test_the_limit_on_rounds_holds_and_costs_follow_the_calls():
     assert advice.best.rounds <= 2 < free.best.rounds
     assert advice.best.over_round_limit <= 0.02
     assert advice.ceiling.rounds <= 2
+    assert "--max-rounds 2 --n 12 --k 3`" in advice.report and (free.max_rounds, advice.max_rounds) == (None, 2)
     assert f"a price of {2 * advice.best.calls:.3g} for 1,000 queries" in advice.report
     assert f"or {2 * advice.best.rounds:.3g} s with each round" in advice.report
 
@@ -155,6 +158,28 @@ def test_with_few_trials_the_first_stage_is_exact_and_the_roles_are_in_order(see
     assert advice.best.ndcg - advice.best.gain == pytest.approx(truth)
     assert advice.runner_up.gain <= advice.best.gain <= advice.ceiling.gain
     assert advice.runner_up.behind == pytest.approx(advice.best.gain - advice.runner_up.gain)
+
+
+def families(advice):
+    return {spec.split(":")[0] for spec in advice.tables["screening"]["algorithm"]}
+
+
+def test_other_prompts_join_where_the_judge_offers_them():
+    few, singles, sets = SMALL | {"n": 6, "trials": 30}, {"pointwise", "cascade"}, {"setwise", "listwise", "realm"}
+    others = singles | sets | {"mixed"}
+    assert others <= families(duelrank.advise(**few))
+    for pairwise in ({"pairs_only": True}, {"judge": "uniform"}, {"judge": fit_with_signal(1, 1)}):
+        assert not others & families(duelrank.advise(**few, **pairwise))
+    advice = duelrank.advise(judge=replace(fit_with_signal(1, 1), data={"single_prompts": 50}), **few)
+    assert others & families(advice) == singles | {"mixed"}
+    assert all("sets=false" in spec for spec in advice.tables["screening"]["algorithm"] if spec.startswith("mixed"))
+
+
+def test_a_budget_of_calls_buys_no_more_tokens_in_sets_than_in_pairs():
+    screening = duelrank.advise(**SMALL | {"budget": 8}).tables["screening"].set_index("algorithm")
+    pairs, sets = screening.loc["anchor"], screening.loc["listwise"]
+    assert pairs["calls"] == 8 and sets["calls"] == 4  # a set of four costs 1.9 pairs
+    assert sets["tokens"] <= pairs["tokens"]
 
 
 def test_a_runner_up_that_does_better_on_the_fresh_trials_takes_the_lead():

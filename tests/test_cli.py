@@ -60,7 +60,7 @@ def test_simulate_says_which_queries_were_left_out(tmp_path, capsys):
     (tmp_path / "run").write_text("".join(f"{q} Q0 d{d} 0 {-d} x\n" for q in "wxyz" for d in range(3)))
     (tmp_path / "qrels").write_text("x 0 d0 1\ny 0 d2 1\n")
     files = ["--run", str(tmp_path / "run"), "--qrels", str(tmp_path / "qrels")]
-    assert run([*SMALL, *files, "--algorithms", "first-stage", "--budgets", "0"]) == 0
+    assert run([*SMALL, *files, "--algorithms", "first-stage", "--budgets", "0", "--judge", "perfect"]) == 0
     printed = capsys.readouterr().out
     assert "Left out 2 queries of the run for having no judgements" in printed
     assert "75.00±317.66" in printed  # NDCGs of 1 and 0.5, and t with one degree of freedom
@@ -74,7 +74,7 @@ def test_simulate_says_which_queries_were_left_out(tmp_path, capsys):
         (["--n", "1e9"], 1, "n must be"),
         (["--k", "many"], 2, "'many' is not a whole number"),
         (["--budget", "5"], 2, "No such option"),
-        (["--run", "none.run"], 1, "together with --qrels"),
+        (["--qrels", "none.qrels"], 1, "--run together with --qrels"),
         (["--run", "none.run", "--qrels", "none.qrels"], 1, "none.qrels: No such file"),
     ],
 )

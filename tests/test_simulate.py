@@ -20,6 +20,8 @@ from duelrank.sim.engine import run_settings
 from duelrank.sim.stats import holm
 from duelrank.sim.tracing import trace
 
+XL = "like-flan-t5-xl"
+
 
 @pytest.fixture
 def files(tmp_path):
@@ -42,7 +44,7 @@ def test_ndcg_is_trec_evals(files, cutoff):
         query: {world.doc_ids.iloc[start + i]: -float(place) for place, i in enumerate(trace(setting, number).order)}
         for number, (query, start) in enumerate(zip(world.query_ids, world.starts, strict=False))
     }
-    table = duelrank.simulate("heap", "randomized", world=world, cutoff=cutoff, budgets=[0, 15], trials=10)
+    table = duelrank.simulate("heap", "randomized", XL, world, cutoff=cutoff, budgets=[0, 15], trials=10)
     for row, run in enumerate([list(ir_measures.read_trec_run(str(files[0]))), reranked]):
         values = [metric.value for metric in ir_measures.iter_calc([measure], qrels, run)]
         assert table.ndcg[row] == pytest.approx(np.mean(values), abs=1e-9)
@@ -108,7 +110,7 @@ def test_like_flan_t5_xl_fits_the_papers_table(data):
     worlds = [
         duelrank.load_world(data / f"trec-dl/{name}.run", data / f"trec-dl/{name}.qrels") for name in ("dl19", "dl20")
     ]
-    tables = pd.concat(duelrank.simulate(world=world, as_published=True, trials=10_000) for world in worlds)
+    tables = pd.concat(duelrank.simulate(judge=XL, world=world, as_published=True, trials=10_000) for world in worlds)
     cells = 100 * tables.groupby(["oracle", "algorithm", "budget"]).ndcg.mean()
     errors = np.concatenate([cells[key].to_numpy() - published for key, published in TABLE_1.items()])
     assert len(errors) == 108 and math.sqrt(np.mean(errors**2)) <= 1.0
@@ -140,9 +142,7 @@ def test_tiny_lists_simulate(n):
 @pytest.mark.parametrize("on_files", [False, True])
 def test_the_standard_error_is_the_spread_over_seeds(files, on_files):
     world = duelrank.load_world(*files) if on_files else "trec-dl"
-    rows = pd.concat(
-        duelrank.simulate("pac", "one-way", world=world, budgets=99, trials=105, seed=s) for s in range(150)
-    )
+    rows = pd.concat(duelrank.simulate("pac", "one-way", XL, world, budgets=99, trials=105, seed=s) for s in range(150))
     assert rows.ndcg.std() == pytest.approx(rows.ndcg_se.mean(), rel=4 / math.sqrt(2 * 150))
 
 

@@ -79,7 +79,7 @@ def test_one_query_gives_no_interval_and_is_refused():
         ("study warmup --trials 1", "trials must be"),
         ("study warmup --n 1", "at least 2"),
         ("study warmup --judgements a.tsv", "takes no judgements"),
-        ("study warmup --run a.txt", "one --qrels for each"),
+        ("study warmup --run a.txt b.txt c.txt --qrels a b", "one --qrels for each"),
         ("study pac-m --algorithms heap", "takes no algorithms"),
         ("study pac-m --n 10", "more candidates than k"),
         ("figures nowhere", "found no manifest"),

@@ -84,5 +84,5 @@ def test_simulated_tokens_are_within_five_percent(data, tokenizer, name, algorit
     options = {"world": world, "n": N, "k": 3, "budgets": None, "trials": len(lists)}
     lists.sort(key=lambda each: each.query_id)
     real = real_tokens(tokenizer, lists, make_setting(algorithm, "one-way", **options))
-    simulated = duelrank.simulate(algorithm, "one-way", threads=1, **options)["tokens"][0]
+    simulated = duelrank.simulate(algorithm, "one-way", "like-flan-t5-xl", threads=1, **options)["tokens"][0]
     assert simulated == pytest.approx(real, rel=0.05)

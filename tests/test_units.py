@@ -89,7 +89,9 @@ def test_default_budgets_in_tokens_run_from_one_reading_of_the_list_to_500_pairs
     assert "by budget of tokens" in format_curves(table, 10)
 
 
-@pytest.mark.parametrize("command", ["simulate --budgets 700", "advise --budget 700", "study pac-m --set noises=1"])
+@pytest.mark.parametrize(
+    "command", ["simulate --budgets 700", "advise --budget 700 --pairs-only", "study pac-m --set noises=1"]
+)
 def test_a_command_prices_prompts_by_the_given_texts(command, files, monkeypatch):
     monkeypatch.setattr("duelrank.paper_figs.redraw.draw", lambda *_: {})
     assert run(f"{command} {files} --unit tokens --out o".split()) == 0

@@ -2,22 +2,24 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...sim.report import COSTS
+from ...sim.spanning import derived_seed
+from ..framework.cases import pair_tokens
 from ..framework.crossings import stays_from, with_interval, with_resamples
 from ..framework.rows import with_ends
 from ..framework.study import Tables
 from .plans import Plan
-from .trials import Outcome, Trials, derived_seed, first_stage
+from .trials import Outcome, Trials, first_stage
 
 ROLES = ("best", "runner-up", "near ceiling", "ceiling")
 
-_ROUND_TRIALS = 200
+_ROUND_TRIALS, _TOKEN_TRIALS = 200, 60
 _FINALISTS, _OF_A_FAMILY = 12, 3
 _CEILING_STEPS = 350  # about 2% apart, up to 1,000 calls
 
@@ -31,6 +33,20 @@ def within_rounds(plans: Sequence[Plan], trials: Trials, limit: int) -> list[Pla
     for plan, own in zip(plans, sample, strict=True):
         kept.append(replace(plan, reach=min(plan.reach, int(ladder[own["rounds"].max(axis=(0, 1)) <= limit][-1]))))
     return kept
+
+
+def within_tokens(plans: Sequence[Plan], trials: Trials) -> list[Plan]:
+    """Under a budget of calls, a plan that shows sets gets only as many as cost what the budget's pairs would."""
+    case, budget = trials.case, trials.case.options["budget"]
+    if case.unit != "calls" or not (larger := [plan for plan in plans if plan.shows_sets]):
+        return list(plans)
+    ladder, most = np.unique(np.linspace(0, budget, 51).round().astype(int)), budget * pair_tokens(case)
+    few = replace(trials, count=_TOKEN_TRIALS, judges=[case.judge])
+    allowances = {
+        plan: int(ladder[outcome.mean("tokens") <= most][-1])
+        for plan, outcome in zip(larger, few.run(larger, [ladder.tolist()] * len(larger)), strict=True)
+    }
+    return [replace(plan, allowance=allowances.get(plan, plan.allowance)) for plan in plans]
 
 
 def choose(plans: Sequence[Plan], trials: Trials) -> tuple[dict[str, Plan], pd.DataFrame]:
@@ -62,7 +78,8 @@ def choose(plans: Sequence[Plan], trials: Trials) -> tuple[dict[str, Plan], pd.D
 
     chosen = [now[0], next((plan for plan in now if plan.family != now[0].family), now[0]), soon[0], later[0]]
     rows = [
-        asdict(plan) | {metric: own.mean(metric)[at] for metric in ("gain", *COSTS)}
+        {name: getattr(plan, name) for name in ("algorithm", "oracle", "depth", "reach")}
+        | {metric: own.mean(metric)[at] for metric in ("gain", *COSTS)}
         for plan, own in zip(plans, screened, strict=True)
     ]
     return dict(zip(ROLES, chosen, strict=True)), pd.DataFrame(rows).sort_values("gain", ascending=False, kind="stable")
@@ -77,6 +94,9 @@ def measure(chosen: dict[str, Plan], trials: Trials) -> Tables:
         far_rows, far_curve = _ceiling([*far, replace(best, reach=rows[0]["budget"])], trials)
     results = pd.DataFrame([{"role": role} | row for role, row in zip(ROLES, rows + far_rows, strict=True)])
     results["first_stage"] = first_stage(trials.case)
+    if trials.world.query_count:
+        level = results["first_stage"].iloc[0]
+        results[["gain_low", "gain_high"]] = results[["gain_low", "gain_high"]].clip(-level, 1 - level)
     results["ndcg"] = (results["first_stage"] + results["gain"]).clip(0, 1)
     return {"results": results, "curves": pd.concat([*curves, far_curve], ignore_index=True)}
 
@@ -87,7 +107,9 @@ def _within_budget(pair: list[Plan], trials: Trials) -> tuple[Plan, list[dict[st
     outcomes = trials.measure(pair, ladder.tolist())
     if _highest(outcomes):
         pair, outcomes = pair[::-1], outcomes[::-1]
-    rows = [_row(plan, min(budget, plan.reach), own, -1) for plan, own in zip(pair, outcomes, strict=True)]
+    rows = [
+        _row(plan, min(budget, plan.reach, plan.allowance), own, -1) for plan, own in zip(pair, outcomes, strict=True)
+    ]
     behind = np.array(outcomes[0].minus(outcomes[1]).interval("gain", -1))
     rows[1] |= with_ends("behind", *behind - behind[0] + max(rows[0]["gain"] - rows[1]["gain"], 0))
     if limit is not None:

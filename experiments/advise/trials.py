@@ -1,4 +1,4 @@
-"""Running plans for `advise`, over one judge or over the many that a fit allows."""
+"""Running plans for `advise`, over one judge, the range, or the many that a fit allows."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ from ...oracles.judges.judge import Judge
 from ...sim.curve import Curve
 from ...sim.report import COSTS
 from ...sim.setting import Setting
+from ...sim.spanning import derived_seed, members_of, spanned
 from ...sim.stats import estimate, percentile_interval
 from ...sim.worlds import World
 from ..framework.study import Case
@@ -35,21 +36,23 @@ class Outcome:
     weights: np.ndarray
     by_judge: dict[str, np.ndarray] = field(default_factory=dict)  # [judge, trial, budget], for a fit's judges
     judges_used: int = 1
+    by_member: dict[str, np.ndarray] = field(default_factory=dict)  # [member, budget], over a range
 
     def mean(self, metric: str = "gain") -> np.ndarray:
         return np.average(self.values[metric], axis=0, weights=self.weights)
 
     def interval(self, metric: str, at: int) -> tuple[float, float, float]:
-        """The mean at one budget and its ends, over all of a fit's judges and not only those in `values`."""
+        """The mean at one budget and its ends, over a range and over all of a fit's judges, not only those run."""
         by_judge = self.by_judge[metric][:, :, at] if self.by_judge else None
-        return with_judge_spread(self.values[metric][:, at], self.weights, by_judge, self.judges_used)
+        mean, low, high = with_judge_spread(self.values[metric][:, at], self.weights, by_judge, self.judges_used)
+        if len(members := self.by_member[metric][:, at]) > 1:
+            low, high = spanned(mean, low, high, members)
+        return mean, low, high
 
     def minus(self, other: "Outcome") -> "Outcome":
-        values, by_judge = (
-            {metric: own[metric] - theirs[metric] for metric in own}
-            for own, theirs in ((self.values, other.values), (self.by_judge, other.by_judge))
-        )
-        return replace(self, values=values, by_judge=by_judge)
+        parts = {name: (getattr(self, name), getattr(other, name)) for name in ("values", "by_judge", "by_member")}
+        gaps: Any = {name: {key: own[key] - theirs[key] for key in own} for name, (own, theirs) in parts.items()}
+        return replace(self, **gaps)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class Trials:
 
     def run(self, plans: Sequence[Plan], budgets: Sequence[Sequence[int]]) -> list[Outcome]:
         """Each plan at its own budgets, none of which passes its reach. The judges share the trials equally."""
-        used, capped = self.judges_used, [np.minimum(own, plan.reach) for plan, own in zip(plans, budgets, strict=True)]
+        used, capped = self.judges_used, [self._capped(*each) for each in zip(plans, budgets, strict=True)]
         shared = {"trials": math.ceil(self.count / used), "groups": GROUPS if used == 1 else 1}
         settings = [
             self._setting(plan, own, judge, derived_seed(self.seed, number), **shared)
@@ -95,8 +98,11 @@ class Trials:
     def each(
         self, plans: Sequence[Plan], budgets: Sequence[int], metrics: Sequence[str], judges: int = 1
     ) -> Iterator[dict[str, np.ndarray]]:
-        """For each plan and metric, [judge, trial, budget], with every judge on the very same trials."""
-        capped = [np.minimum(budgets, plan.reach) for plan in plans]
+        """For each plan and metric, [judge, trial, budget], with every judge on the very same trials.
+
+        Over a range, each member has `count` trials in turn.
+        """
+        capped = [self._capped(plan, budgets) for plan in plans]
         settings = [
             replace(self._setting(plan, own, judge, self.seed), trials=self.count, groups=self.count)
             for plan, own in zip(plans, capped, strict=True)
@@ -104,8 +110,12 @@ class Trials:
         ]
         curves = self.case.run(settings)
         for own in capped:
-            rows = [[_at(curve, metric, own) for metric in metrics] for curve in islice(curves, judges)]
+            rows = [[np.concatenate(_at(it, metric, own)) for metric in metrics] for it in islice(curves, judges)]
             yield dict(zip(metrics, np.swapaxes(rows, 0, 1), strict=True))
+
+    def _capped(self, plan: Plan, budgets: Sequence[int]) -> np.ndarray:
+        within = np.less_equal(budgets, self.case.options["budget"])
+        return np.minimum(budgets, np.where(within, min(plan.allowance, plan.reach), plan.reach))
 
     def _setting(self, plan: Plan, budgets: Any, judge: Judge, seed: int, **sizes: int) -> Setting:
         there = replace(self.case, judge=judge, worlds=(self.world,), seed=seed)
@@ -113,10 +123,10 @@ class Trials:
 
     def _pooled(self, curves: list[Curve], budgets: np.ndarray) -> Outcome:
         values = {metric: np.array([_at(curve, metric, budgets) for curve in curves]) for metric in METRICS}
-        if self.world.query_count:
-            return Outcome({metric: own.mean(axis=0) for metric, own in values.items()}, curves[0].weights)
-        weights = np.concatenate([curve.weights for curve in curves])
-        return Outcome({metric: np.concatenate(own) for metric, own in values.items()}, weights)
+        by_member = {metric: own.mean(axis=(0, 2)) for metric, own in values.items()}
+        join = (lambda own: own.mean(axis=0)) if self.world.query_count else np.concatenate
+        joined = {metric: join(own.mean(axis=1)) for metric, own in values.items()}
+        return Outcome(joined, join(np.array([curve.weights for curve in curves])), by_member=by_member)
 
 
 def first_stage(case: Case) -> float:
@@ -129,12 +139,9 @@ def first_stage(case: Case) -> float:
 
 
 def _at(curve: Curve, metric: str, budgets: np.ndarray) -> np.ndarray:
-    return curve.by_group(metric)[:, np.searchsorted(curve.setting.budgets, budgets)]
-
-
-def derived_seed(seed: int, *labels: int) -> int:
-    """The seed itself for the label 0, and an unrelated one for any other."""
-    return int(np.random.SeedSequence([*labels, seed]).generate_state(1, np.uint64)[0]) if any(labels) else seed
+    """[member, group, budget]"""
+    columns = np.searchsorted(curve.setting.budgets, budgets)
+    return np.array([member.by_group(metric)[:, columns] for member in members_of(curve)])
 
 
 def with_judge_spread(

@@ -9,14 +9,15 @@ from typing import Any
 import pandas as pd
 
 from ...api.plans import resolve_algorithm
-from ...api.settings import covered, resolve_judge, resolve_world
+from ...api.settings import covered, judge_or_default, resolve_judge, resolve_world
 from ...api.simulating import as_list, check_answerable
 from ...oracles.judges.judge import Judge
 from ...oracles.ledger import UNITS
 from ...outputs.manifest import hash_of, plain
 from ...sim.collection import Collection
 from ...sim.engine import Engine
-from ...sim.engine.identity import Identities
+from ...sim.engine.identity import Identities, digest
+from ...sim.unlabelled import Unlabelled
 from ...support.errors import InputError
 from ...support.limits import MAX_K, MAX_N, MAX_SEED, MAX_TRIALS, whole
 from ...support.specs import known
@@ -41,7 +42,7 @@ def make_case(
     if not worlds:
         raise InputError("give at least one world")
     specs = tuple(dict.fromkeys(resolve_algorithm(spec).spec for spec in as_list(algorithms)))
-    resolved = resolve_judge(judge)
+    resolved = resolve_judge(judge := judge_or_default(judge, *worlds))
     resolved_worlds, sizes = zip(
         *(covered(resolved, resolve_world(it), n, ["heap", *specs]) for it in worlds), strict=True
     )
@@ -66,9 +67,11 @@ def make_case(
         "collections": [hash_of(item.run, item.qrels) for item in collections],
         "judgements": hash_of(judgements) if isinstance(judgements, pd.DataFrame) else judgements and Path(judgements),
     }
+    if unlabelled := [digest(item) for item in resolved_worlds if isinstance(item, Unlabelled)]:
+        settings["lists"] = unlabelled
     case = Case(resolved, resolved_worlds, judgements=judgements, engine=Engine(**running), **checked)
     check_answerable(case.setting(spec, world=it) for spec in ["heap", *specs] for it in resolved_worlds)
-    checked["pair_cost"] = _pair_tokens(case) if case.unit == "tokens" else 1
+    checked["pair_cost"] = pair_tokens(case) if case.unit == "tokens" else 1
     if case.algorithms or not hasattr(resolved, "parameters"):  # a name does not tell an edited one from the old
         settings["own_inputs"] = [Identities().of(case.setting(spec)) for spec in case.algorithms or ["first-stage"]]
     return replace(case, pair_cost=checked["pair_cost"], settings=plain(settings | checked))
@@ -79,7 +82,7 @@ def described(judge: Judge) -> Any:
     return plain(judge) if hasattr(judge, "parameters") else getattr(judge, "described", None)
 
 
-def _pair_tokens(case: Case) -> int:
+def pair_tokens(case: Case) -> int:
     """The mean over the head of the lists, to two digits, so that the budgets made from it are round."""
     world = case.setting("first-stage").world  # with any lengths that the judge's file gives
     sample = {"judge": "perfect", "world": world, "n": min(max(case.n, 2), 100), "k": 1, "trials": 1_000, "seed": 0}

@@ -12,9 +12,11 @@ from ...api.simulating import as_list
 from ...oracles.judges.judge import Judge
 from ...outputs.folder import Output
 from ...outputs.report import REPORT, Reported
+from ...sim.assumptions import assumptions
 from ...sim.curve import Curve
-from ...sim.engine import Engine, run_settings
+from ...sim.engine import Engine
 from ...sim.setting import Setting
+from ...sim.spanning import run_spanning
 from ...sim.worlds import World
 from ...support.errors import InputError
 from ...support.limits import MAX_BUDGET
@@ -71,7 +73,7 @@ class Case:
         return make_setting(algorithm, oracle, **(own | changes))
 
     def run(self, settings: Sequence[Setting]) -> Iterator[Curve]:
-        return run_settings(settings, backend=self.engine)
+        return run_spanning(settings, self.engine)
 
     def budget_for(self, calls: int) -> int:
         """What pays for about that many calls on pairs."""
@@ -84,6 +86,10 @@ class Case:
         """Each table of budgets with a column that says what they count, unless it has one."""
         unsaid = [name for name, table in tables.items() if "unit" not in table and {"budget", "reach"} & {*table}]
         return tables | {name: tables[name].assign(unit=self.unit) for name in unsaid}
+
+    @property
+    def assumptions(self) -> str:
+        return "\n\n".join(dict.fromkeys(filter(None, (assumptions(self.judge, world) for world in self.worlds))))
 
     def quiet(self) -> "Case":
         return replace(self, engine=replace(self.engine, show=False))
@@ -135,4 +141,7 @@ class Result(Reported):
         """
         output = Output(folder, self.command, self.settings, overwrite)
         with started_by(self.repeat):
-            return output.write(self.tables, self.figures(width), {REPORT: self.report + "\n"})
+            return output.write(self.tables, self.figures(width), self._texts())
+
+    def _texts(self) -> dict[str, str]:
+        return {REPORT: self.report + "\n"}

@@ -27,7 +27,7 @@ def load_study(name: str) -> Study:
 @repeatable
 def study(
     name: str,
-    judge: Any = "like-flan-t5-xl",
+    judge: Any = None,
     world: Any = "trec-dl",
     n: int | None = None,
     k: int = 10,
@@ -72,7 +72,9 @@ def study(
     checkpoints = None if out is None else Checkpoints(out, thrifty=True)
     with open_cluster(scheduler) as cluster:
         tables = case.labelled(declared.measure(replace(case, engine=Engine(threads, progress, cluster, checkpoints))))
-    result = Result(command, case.settings, tables, declared.report(tables, case))
+    only_reads_answers = name == "validate" or options.get("parts") == (5,)
+    parts = [declared.report(tables, case), "" if only_reads_answers else case.assumptions]
+    result = Result(command, case.settings, tables, "\n\n".join(filter(None, parts)))
     if out is not None and checkpoints:
         result.save(out, overwrite)
         checkpoints.remove()
