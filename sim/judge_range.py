@@ -84,7 +84,7 @@ def traits(world: Collection) -> dict[str, float]:
     ids = [np.array(world.query_ids)[query[top]], world.doc_ids.iloc[top]]
     listed = pd.MultiIndex.from_arrays(ids).isin(pd.MultiIndex.from_frame(world.qrels.filter(["query_id", "doc_id"])))
     variances = pd.Series(world.relevance[top]).groupby(query[top]).var(ddof=0)
-    return {"judged": float(listed.mean()), "spread": float(np.sqrt(np.mean(variances)))}
+    return {"judged": float(listed.mean()), "spread": float(np.sqrt(np.asarray(variances).mean()))}
 
 
 def _usable(left_out: tuple[str, ...], world: World) -> pd.DataFrame:

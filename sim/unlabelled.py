@@ -74,7 +74,7 @@ class Unlabelled:
         scores = lists["score"].to_numpy(float)
         scores = scores if run.attrs.get("has_scores", True) and np.isfinite(scores).all() else np.zeros(0)
         if "passage_length" not in lists or not np.any(lists["passage_length"] >= 0):
-            return cls(run, name, starts, scores, *np.zeros((2, 0), np.int32))
+            return cls(run, name, starts, scores, np.zeros(0, np.int32), np.zeros(0, np.int32))
         passages, queries = lists["passage_length"], lists["query_length"].iloc[starts[:-1]]
         return cls(run, name, starts, scores, _shown(passages, PASSAGE_CUT), _shown(queries, QUERY_CUT))
 

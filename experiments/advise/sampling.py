@@ -85,7 +85,7 @@ class Sample:
             f"The twin is fitted to {calls:,} calls on {len(self.lists):,} labelled queries. "
             f"{paid:,} of those calls were paid for now."
         )
-        if tables[0]["margin"].nunique() == 1:
+        if len(tables[0]["margin"].dropna().unique()) == 1:
             return None, f"{spent} The judge gave every pair the same answer."
         judgements = pd.concat(tables, ignore_index=True)
         judgements.attrs["has_margins"] = tables[0].attrs["has_margins"]
