@@ -26,7 +26,7 @@ def main(folder: Path) -> None:
         judge = folder / f"scores/dl20.{stage}.{model}.tsv.gz"
         result = duelrank.study("frontier", judge, world, trials=TRIALS_A_QUERY * world.query_count)
         parts = [finding(result.tables), main_table(result.tables), flattery(result.tables)]
-        rewrite(PAGE, {name: "\n\n".join(parts)})
+        rewrite(PAGE, {name: "\n\n".join(parts if name == "weak" else parts[:1])})
         if name in DRAWN:
             illustrate(PAGE, f"frontier-{name}", result.figures()["frontier"])
         print(result.report, end="\n\n", flush=True)
