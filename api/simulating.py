@@ -13,12 +13,10 @@ from ..oracles.judges.judge import Judge, offers_more_than_pairs
 from ..oracles.ledger import UNITS
 from ..sim.answers import Recording
 from ..sim.assumptions import assumptions
-from ..sim.collection import load_world
 from ..sim.differences import table_of
 from ..sim.engine import Engine
 from ..sim.setting import PAPER_BUDGETS, Setting, setting_for
 from ..sim.spanning import run_spanning
-from ..sim.unlabelled import load_unlabelled
 from ..sim.worlds import World
 from ..support.errors import InputError
 from ..support.specs import known
@@ -119,11 +117,6 @@ def check_answerable(settings: Iterable[Setting]) -> None:
         if not offers_more_than_pairs(each.judge, 2):
             spec = each.algorithm.spec
             raise InputError(f"{spec} shows one candidate or several at a time, but this judge answers only pairs")
-
-
-def lists_as_world(run: Any, qrels: Any = None, **texts: Any) -> World:
-    """`texts` are `load_world`'s."""
-    return load_unlabelled(run, **texts) if qrels is None else load_world(run, qrels, **texts)
 
 
 def files_by_run(

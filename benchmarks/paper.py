@@ -13,7 +13,7 @@ from .pages import DOCS, illustrate
 
 def main(folder: Path) -> None:
     files = [(folder / f"trec-dl/{year}.run", folder / f"trec-dl/{year}.qrels") for year in ("dl19", "dl20")]
-    figures = duelrank.study("paper", world=[duelrank.load_world(*own) for own in files]).figures()
+    figures = duelrank.study("paper", "like-flan-t5-xl", world=[duelrank.load_world(*own) for own in files]).figures()
     for name in ("paper-table-1", "paper-savings"):
         illustrate(DOCS / "study-paper.md", name, figures[name])
 

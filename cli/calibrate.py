@@ -33,7 +33,7 @@ def calibrate(
     overwrite: o.Overwrite = False,
 ) -> "Reported":
     """Fit the synthetic judge to a real judge's answers. The fit.json it saves works as any command's --judge."""
-    if (run is None) != (qrels is None):
+    if qrels and not run:
         raise InputError("give --run together with --qrels")
 
     from ..experiments.framework.fit_report import describe
@@ -58,7 +58,7 @@ def calibrate(
         raise InputError(f"--judge chooses among the judges of a store, and {judgements} is not one")
 
     source = judgements if judge is None else load_prompts(judgements, judge)
-    design = read_design(source, load_world(run, qrels) if run and qrels else None)
+    design = read_design(source, load_world(run, qrels) if run else None)
     held_out = [] if folds is None else list(cross_fits(design, folds, known))
     fit = fit_design(design, known)
     comparison = compare(design, held_out or [(design.candidates["query_id"].unique().tolist(), fit)], seed)

@@ -24,7 +24,7 @@ def compare(
     oracles: o.Oracles = None,
     judge: Annotated[
         str | None,
-        Option(metavar="SPEC", help="As for simulate, such as flan-t5-large-dl19. Default: like-flan-t5-xl."),
+        Option(metavar="SPEC", help="As for simulate, such as flan-t5-large-dl19. The default is the same."),
     ] = None,
     world: o.World = None,
     run: o.Run = None,

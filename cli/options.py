@@ -90,7 +90,8 @@ def keywords(flags: Mapping[str, Any], depth: int | None = None) -> dict[str, An
 
     Texts are read for each query's first `depth` candidates.
     """
-    from ..api.simulating import as_list, files_by_run, lists_as_world
+    from ..api.simulating import as_list, files_by_run
+    from ..sim.collection import load_world
 
     given = {name: value for name, value in flags.items() if value is not None}
     given |= {name: split_specs(given[name]) for name in ("algorithms", "oracles") if name in given}
@@ -98,6 +99,6 @@ def keywords(flags: Mapping[str, Any], depth: int | None = None) -> dict[str, An
     if files and "world" in given:
         raise InputError("give either --world or --run, not both")
     worlds = [
-        lists_as_world(**own, depth=depth) for own in files_by_run(files, [given.get("judge")], "--", needs_qrels=False)
+        load_world(**own, depth=depth) for own in files_by_run(files, [given.get("judge")], "--", needs_qrels=False)
     ]
     return given | ({"world": worlds if worlds[1:] else worlds[0]} if worlds else {})

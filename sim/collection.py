@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import overload
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from ..support.errors import InputError
 from ..support.limits import MAX_RELEVANCE
 from ..support.repeating import repeatable
 from .metrics import Query, dcg, find_top_k
+from .unlabelled import Unlabelled, load_unlabelled
 
 
 @struct
@@ -176,7 +178,16 @@ class Collection:
         )
 
 
-@repeatable
+@overload
+def load_world(
+    run: Source,
+    qrels: None = None,
+    corpus: Source | None = None,
+    queries_file: Source | None = None,
+    depth: int | None = None,
+    name: str | None = None,
+) -> Unlabelled: ...
+@overload
 def load_world(
     run: Source,
     qrels: Source,
@@ -184,13 +195,22 @@ def load_world(
     queries_file: Source | None = None,
     depth: int | None = None,
     name: str | None = None,
-) -> Collection:
+) -> Collection: ...
+@repeatable
+def load_world(
+    run: Source,
+    qrels: Source | None = None,
+    corpus: Source | None = None,
+    queries_file: Source | None = None,
+    depth: int | None = None,
+    name: str | None = None,
+) -> Collection | Unlabelled:
     """Load real queries for `simulate`, `compare` and the studies: a first stage's lists, and their relevance labels.
 
     Args:
         run: A TREC run or a file of candidates with text, a DataFrame, or nested dicts; docs/files.md lists the
             forms. The name of a recording that comes with duelrank, "flan-t5-large-dl19", gives its lists.
-        qrels: The relevance labels, in any such form, or an `ir_datasets` id.
+        qrels: The relevance labels, in any such form, or an `ir_datasets` id. With none, relevance is simulated.
         depth: How many of each query's candidates to read texts for. By default, all.
         name: What reports call this world. By default, the name of the run's file.
 
@@ -199,6 +219,8 @@ def load_world(
     """
     name = name or (Path(run).name if is_path(run) else "the run")
     run = own_run(run) or run
+    if qrels is None:
+        return load_unlabelled(run, corpus, queries_file, depth, name)
     judged = read_qrels(qrels)
     frame, selves = read_judged_run(run, judged, corpus, queries_file, depth, name)
     world = Collection(frame, judged, name, selves)

@@ -31,14 +31,14 @@ def alternatives(judge: Any, world: Any) -> list[tuple[Any, Any]]:
 
 def run_spanning(settings: Sequence[Setting], engine: Engine) -> Iterator[Curve]:
     """As `run_settings`. The alternatives of a setting share its trials."""
-    parts = [_parts(setting) for setting in settings]
+    parts = [parts_of(setting) for setting in settings]
     curves = run_settings([part for own in parts for part in own], backend=engine)
     for setting, own in zip(settings, parts, strict=True):
         yield Spanned(setting, list(islice(curves, len(own)))) if own[1:] else next(curves)
     next(curves, None)  # lets the engine finish
 
 
-def _parts(setting: Setting) -> list[Setting]:
+def parts_of(setting: Setting) -> list[Setting]:
     if not is_open(setting.judge, setting.world):
         return [setting]
     trials = max(math.ceil(setting.trials / MEMBERS), setting.groups)
@@ -46,6 +46,12 @@ def _parts(setting: Setting) -> list[Setting]:
         replace(setting, judge=judge, world=world, trials=trials, seed=derived_seed(setting.seed, at, 0))
         for at, (judge, world) in enumerate(alternatives(setting.judge, setting.world))
     ]
+
+
+def part_with(setting: Setting, trial: int) -> tuple[Setting, int]:
+    """Trials are numbered through the parts in turn."""
+    parts = parts_of(setting)
+    return parts[trial // parts[0].trials], trial % parts[0].trials
 
 
 def derived_seed(seed: int, *labels: int) -> int:
@@ -62,9 +68,8 @@ def pooled(curve: Curve) -> Curve:
     return curve.pooled if isinstance(curve, Spanned) else curve
 
 
-def spanned(mean: Any, low: Any, high: Any, alternatives: np.ndarray) -> tuple[Any, Any]:
-    """An interval stretched to the furthest of the alternatives' means. The two uncertainties add as variances do."""
-    offsets = alternatives - alternatives.mean(axis=0)
+def spanned(mean: Any, low: Any, high: Any, offsets: np.ndarray) -> tuple[Any, Any]:
+    """An interval stretched to the furthest of the alternatives' offsets. The two uncertainties add as variances do."""
     return mean - np.hypot(mean - low, offsets.min(axis=0)), mean + np.hypot(high - mean, offsets.max(axis=0))
 
 
@@ -98,7 +103,7 @@ class Spanned(Curve):
         possible = {"ndcg": (0, 1), "gain": (-level, 1 - level) if self.setting.world.query_count else (-1, 1)}
         for metric, limits in possible.items():
             mean, means = self.mean(metric), np.array([member.mean(metric) for member in self.members])
-            ends = np.clip(spanned(mean, mean - half, mean + half, means), *limits)
+            ends = np.clip(spanned(mean, mean - half, mean + half, means - mean), *limits)
             table[f"{metric}_least"], table[f"{metric}_most"] = ends
             if f"{metric}_query_se" in table:
                 table[f"{metric}_query_se"] = np.hypot(table[f"{metric}_query_se"], means.std(axis=0))

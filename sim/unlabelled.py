@@ -3,16 +3,14 @@
 import ctypes
 import functools
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..corpora.candidates import read_run_or_lists
-from ..corpora.columns import Source, is_path
+from ..corpora.columns import Source
 from ..corpora.judged import read_judged_run
 from ..corpora.lists import CandidateList
-from ..corpora.shipped import own_run
 from ..native.buffers import Floats, Ints, Longs
 from ..native.kernels import address_of, invoke, kernel
 from ..native.streams import bits, uniform
@@ -98,15 +96,8 @@ class Unlabelled:
 
 
 def load_unlabelled(
-    run: Source,
-    corpus: Source | None = None,
-    queries_file: Source | None = None,
-    depth: int | None = None,
-    name: str | None = None,
+    run: Source, corpus: Source | None, queries_file: Source | None, depth: int | None, name: str
 ) -> Unlabelled:
-    """As `load_world`, but with no qrels."""
-    name = name or (Path(run).name if is_path(run) else "the run")
-    run = own_run(run) or run
     if isinstance(run, list | tuple) and run and all(isinstance(each, CandidateList) for each in run):
         query_ids = [each.query_id for each in run]
     else:

@@ -193,7 +193,7 @@ def test_algorithms_beside_runs_are_paired_by_query(world):
 
 @pytest.mark.parametrize("n", [N, 3])
 def test_the_unjudged_share_of_an_algorithm_is_that_of_its_rankings(world, n):
-    how, trials = {"n": n, "k": 4, "seed": 5}, 24
+    how, trials = {"n": n, "k": 4, "seed": 5, "judge": "like-flan-t5-xl"}, 24
     found = duelrank.compare("mohajer", world=world, budgets=[2, 15], trials=trials, **how, **QUIET).results
     for row in found.itertuples():
         setting, shares = make_setting(row.system, world=world, budgets=row.budget, **how), []
@@ -300,7 +300,7 @@ def test_trec_dl(data):
         ("good.run poor.run --qrels qrels --target 101", "target must be"),
         ("--algorithms heap --qrels qrels", "need lists to rerank"),
         ("--algorithms heap --world gaussian --qrels qrels", "not both"),
-        ("--algorithms heap --run good.run", "together with --qrels"),
+        ("--algorithms heap --corpus texts.tsv", "together with --corpus"),
         ("good.run --algorithms heap", "world of real queries"),
         ("--algorithms mohajr", "unknown algorithm"),
         ("--algorithms heap --judge flan-t5-large-dl19", "needs their lists and qrels"),

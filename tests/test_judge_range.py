@@ -8,11 +8,12 @@ from planted import planted_world
 import duelrank
 from duelrank.api.settings import make_setting, resolve_judge
 from duelrank.cli.main import run
+from duelrank.oracles.first_stage import rank_prior
+from duelrank.sim.calibration.calibrate import fit_design, read_design
 from duelrank.sim.collection import Collection
 from duelrank.sim.engine import Engine
 from duelrank.sim.judge_range import MEMBERS, evidence, judge_range, skills
 from duelrank.sim.spanning import alternatives, run_spanning
-from duelrank.sim.unlabelled import load_unlabelled
 
 QUIET = {"threads": 1, "progress": False}
 RANDOM = np.random.default_rng(0)
@@ -120,7 +121,7 @@ def lists_of(*sizes, words):
 
 def test_a_run_without_qrels_gives_its_lengths_and_tokens():
     def costs(words):
-        world = load_unlabelled(lists_of(3, 9, words=words))
+        world = duelrank.load_world(lists_of(3, 9, words=words))
         return duelrank.simulate("anchor", None, "perfect", world, budgets=None, trials=4000, **QUIET).iloc[0]
 
     short, long = costs(5), costs(500)
@@ -132,8 +133,38 @@ def test_a_run_without_qrels_gives_its_lengths_and_tokens():
 def test_a_run_without_qrels_spans_first_stages_and_says_so(tmp_path, capsys):
     path = tmp_path / "my.run"
     path.write_text("".join(f"q{q} Q0 d{rank} {rank} {-rank} x\n" for q in range(3) for rank in range(1, 101)))
-    table = duelrank.simulate("first-stage", "auto", "perfect", load_unlabelled(path), budgets=0, trials=5000, **QUIET)
+    table = duelrank.simulate(
+        "first-stage", "auto", "perfect", duelrank.load_world(path), budgets=0, trials=5000, **QUIET
+    )
     assert table["ndcg_least"][0] < 0.48 and table["ndcg_most"][0] > 0.73  # BM25 and SPLADE on TREC DL
     for command in ("simulate --algorithms heap", "advise --budget 10", "study pac-m --set noises=1 --set anchors=0"):
         assert run([*f"{command} --n 8 --k 2 --trials 100 --threads 1 --run".split(), str(path)]) == 0
         assert "only the lengths and first-stage scores of your 3 lists are real" in capsys.readouterr().out
+
+
+def test_compare_and_sweeps_span_the_range(tmp_path):
+    shared = {"world": THIN, "budgets": [200], "trials": 2000}
+    (row,) = duelrank.simulate("heap", "randomized", **shared, **QUIET).itertuples()
+    result = duelrank.compare(["heap"], **shared, **QUIET)
+    (gap,) = result.differences.itertuples()
+    assert (gap.difference_low, gap.difference_high) == pytest.approx((row.gain_least, row.gain_most), abs=0.005)
+    assert not gap.significant and "The judge is not known" in result.report
+
+    sweep = shared | {"algorithm": "heap", "oracle": "randomized", "world": ["trec-dl", THIN]}
+    table = duelrank.sweep(sweep, tmp_path, per_trial=True, trace=1999, **QUIET)
+    assert table["judge"].tolist() == ["like-flan-t5-xl", "range"]
+    assert np.isnan(table["gain_least"][0]) and table["gain_least"][1] == row.gain_least
+    assert "nan" not in duelrank.report(table).report
+    trials = pd.read_parquet(tmp_path / "trials.parquet").query("setting == 1")
+    assert trials["trial"].tolist() == list(range(2000)) and trials["gain"].mean() == pytest.approx(row.gain)
+
+
+def test_a_run_without_qrels_gives_a_fit_its_trend_with_rank():
+    random = np.random.default_rng(0)
+    strength = 0.8 * rank_prior(np.arange(1, 31)) + random.normal(size=(40, 30))
+    query, (first, second) = np.repeat(np.arange(40), 60), np.array([random.permutation(30)[:2] for _ in range(2400)]).T
+    margin = strength[query, first] - strength[query, second] + random.normal(0, 0.3, 2400)
+    ids = {"query_id": ("q", query), "first": ("d", first), "second": ("d", second)}
+    table = pd.DataFrame({name: [f"{letter}{it}" for it in own] for name, (letter, own) in ids.items()})
+    fit = fit_design(read_design(table.assign(margin=margin), duelrank.load_world(THIN.run)), profile=False)
+    assert fit.parameters["lexical"] == pytest.approx(0.8, abs=0.1) and fit.gaps_in_quality

@@ -46,7 +46,7 @@ class Outcome:
         by_judge = self.by_judge[metric][:, :, at] if self.by_judge else None
         mean, low, high = with_judge_spread(self.values[metric][:, at], self.weights, by_judge, self.judges_used)
         if len(members := self.by_member[metric][:, at]) > 1:
-            low, high = spanned(mean, low, high, members)
+            low, high = spanned(mean, low, high, members - members.mean())
         return mean, low, high
 
     def minus(self, other: "Outcome") -> "Outcome":

@@ -8,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from ...api.settings import covered, own_run, resolve_judge, resolve_world
+from ...api.settings import covered, judge_or_default, own_run, resolve_judge, resolve_world
 from ...corpora.trec import read_qrels
 from ...oracles.ledger import UNITS
 from ...outputs.folder import Output
 from ...outputs.manifest import hash_of, plain
+from ...sim.assumptions import assumptions
 from ...sim.collection import Collection, load_world
 from ...sim.engine.identity import Identities, digest
 from ...sim.worlds import WORLDS, World
@@ -121,7 +122,7 @@ def compare(
     judged_runs = [read_system(each, judged, cutoff) for each in given_runs]
 
     if given_algorithms and lists is not None:
-        judge = "like-flan-t5-xl" if judge is None else judge
+        judge = judge_or_default(judge, lists)
         resolved = resolve_judge(judge)
         answered, n = covered(resolved, lists, n, [each.source for each in given_algorithms])
         queries, notes = choose_queries(judged_runs, judged, missing, lists, answered)
@@ -132,7 +133,7 @@ def compare(
         planned = plan(given_algorithms, oracles, resolved, answered, **how)
         settings["judge"] = fspath(judge) if isinstance(judge, str | PathLike) else "the given judge"
         settings |= how | {name: getattr(planned[0][1], name) for name in ("budgets", "trials")}
-        settings["judge_parameters"] = described(resolved)
+        settings |= {"judge_parameters": described(resolved), "assumes": assumptions(resolved, answered)}
     else:
         if isinstance(lists, Collection):
             judged_runs.insert(0, judge_run(FIRST_STAGE, lists, cutoff, cost=0))

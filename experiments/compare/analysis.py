@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ...sim.report import COSTS
-from ...sim.stats import ALPHA, ROUNDING, difference_p_value, estimate, holm
-from ..framework.rows import interval, with_ends
+from ...sim.spanning import spanned
+from ...sim.stats import ALPHA, ROUNDING, Estimate, difference_p_value, estimate, holm
+from ..framework.rows import with_ends
 from ..framework.study import Tables
 
 
@@ -23,7 +24,7 @@ class Scored:
     means: Mapping[str, Any]  # the costs, the unjudged share and the count of missing queries; by budget, or one
     labels: Mapping[str, Any] = field(default_factory=dict)  # of an algorithm
     weights: np.ndarray | None = None  # of the groups
-    extremes: tuple[np.ndarray, ...] = ()  # `ndcg` with the worst and the best judge that a fit allows
+    extremes: tuple[np.ndarray, ...] = ()  # `ndcg` with the other judges that a fit or the range allows
     reached: Mapping[str, float] | None = None  # where an algorithm reaches the target
 
 
@@ -39,7 +40,7 @@ def analyse(
     results = []
     for each, own in zip(systems, scores, strict=True):
         row = {"system": each.name, "algorithm": None, "oracle": None, **each.labels, **at}
-        row |= interval("ndcg", estimate(own[0], weights))
+        row |= _interval("ndcg", [estimate(scores, weights) for scores in own])
         if judges > 1:
             means = np.average(own, axis=1, weights=weights)
             row |= {"ndcg_least": means.min(axis=0), "ndcg_most": means.max(axis=0)}
@@ -68,7 +69,7 @@ def _differences(
         # A difference must hold, and in one direction, for every judge that a fit allows.
         agree = np.ptp([np.sign(each.mean) for each in found], axis=0) == 0
         p_value = np.where(agree, np.max([difference_p_value(each) for each in found], axis=0), 1.0)
-        row = {"system": names[own], "other": names[other], **at, **interval("difference", found[0])}
+        row = {"system": names[own], "other": names[other], **at, **_interval("difference", found)}
         counts = {"wins": gaps[0] > 0, "ties": gaps[0] == 0, "losses": gaps[0] < 0} if by_query else {}
         parts.append(
             pd.DataFrame(row | {name: each.sum(axis=0) for name, each in counts.items()} | {"p_value": p_value})
@@ -81,6 +82,12 @@ def _differences(
     _, firsts, test = np.unique(np.concatenate(tests), return_index=True, return_inverse=True)
     p_holm = holm(table["p_value"].to_numpy()[firsts])[test]
     return table.assign(p_holm=p_holm, significant=p_holm < ALPHA)
+
+
+def _interval(name: str, found: Sequence[Estimate]) -> dict[str, Any]:
+    """Of the first, stretched to the furthest of any others."""
+    first, offsets = found[0], np.array([each.mean - found[0].mean for each in found])
+    return with_ends(name, first.mean, *spanned(first.mean, first.low, first.high, offsets))
 
 
 def _reached(system: Scored, target: float) -> dict[str, Any]:

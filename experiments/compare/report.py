@@ -117,7 +117,7 @@ def _systems(rows: list[Any], marks: _Marks, measure: str, within: str) -> Table
         "Missing": [f"{row.missing:,}" if any(each.missing for each in rows) else "" for row in rows],
     }
     if hasattr(rows[0], "ndcg_least"):
-        columns["Range of the fit"] = [_ends(row.ndcg_least, row.ndcg_most) for row in rows]
+        columns["Range over judges"] = [_ends(row.ndcg_least, row.ndcg_most) for row in rows]
     meanings = {
         "Calls": "Costs are means for one query.",
         "Unjudged": f"Unjudged is the share of the top {measure.partition('@')[2]} that is not in the qrels.",
@@ -187,10 +187,10 @@ def _setup(settings: Mapping[str, Any], results: pd.DataFrame) -> list[str]:
     ]
     if "ndcg_least" in results:
         lines.append(
-            "The fit does not measure how well its judge sees relevance. A difference counts as significant only if it "
-            "also holds for the worst and the best judge that the fit allows."
+            "How well the judge does is not known. Intervals span the worst and the best that the evidence allows, "
+            "and a difference counts as significant only if it holds for both."
         )
-    return lines
+    return lines + [settings["assumes"]] * bool(settings.get("assumes"))
 
 
 def _costs(rows: list[Any]) -> dict[str, list[str]]:

@@ -12,9 +12,10 @@ from ...api.simulating import as_list, budgets_in, check_answerable
 from ...oracles.judges.judge import Judge
 from ...sim.collection import Collection
 from ...sim.curve import Curve
-from ...sim.engine import run_settings
+from ...sim.engine import Engine
 from ...sim.report import COSTS
 from ...sim.setting import Setting
+from ...sim.spanning import alternatives, members_of, pooled, run_spanning
 from ...sim.worlds import World
 from ...support.errors import InputError
 from ...support.limits import MAX_BUDGET, MAX_BUDGETS, MAX_CELLS
@@ -54,27 +55,33 @@ def measure(planned: Planned, target: float | None, threads: int | None, show: b
     settings = [setting for _, setting in planned]
 
     def run(**changes: Any) -> list[Curve]:
-        return list(run_settings([replace(each, **changes) for each in settings], threads, show=show))
+        return list(run_spanning([replace(each, **changes) for each in settings], Engine(threads, show)))
 
     curves, first = run(), settings[0]
     extremes = [run(judge=other) for other in getattr(first.judge, "extremes", ())]
     unjudged: list[Any] = [np.nan] * len(settings)
     if isinstance(first.world, Collection):
         marks = unjudged_marks(first.world, first.n)
-        again = run(world=MarkedWorld(first.world, marks)) if marks.any() else None
+        judges = alternatives(first.judge, first.world)
+        again = run(judge=judges[len(judges) // 2][0], world=MarkedWorld(first.world, marks)) if marks.any() else None
         unjudged = [curve.mean() for curve in again] if again else [0.0] * len(settings)
     reached: list[Any] = [None] * len(settings)
     if target is not None:
         finer = [replace(curve.setting, budgets=_ladder(curve)) for curve in curves]
-        reached = [_reach(curve, target) for curve in run_settings(finer, threads, show=show)]
+        reached = [_reach(curve, target) for curve in run_spanning(finer, Engine(threads, show))]
     return [
         Scored(
             name,
-            curve.by_group(),
+            pooled(curve).by_group(),
             {**{cost: curve.mean(cost) for cost in COSTS}, "unjudged": unjudged[at], "missing": 0},
             {"algorithm": setting.algorithm.spec, "oracle": setting.oracle if at else None},
             curve.weights,
-            tuple(others[at].by_group() for others in extremes),
+            tuple(
+                it.by_group()
+                for one in [curve, *(own[at] for own in extremes)]
+                for it in members_of(one)
+                if it is not curve
+            ),
             reached[at],
         )
         for at, ((name, setting), curve) in enumerate(zip(planned, curves, strict=True))

@@ -12,6 +12,7 @@ from ...oracles.judges.presets import SyntheticJudge
 from ...oracles.judges.uniform import UniformJudge
 from ...sim.answers import Answers
 from ...sim.collection import Collection
+from ...sim.unlabelled import Unlabelled
 from ...sim.worlds import WORLDS, World
 from .study import Case, Several
 
@@ -47,7 +48,7 @@ def first_stages(world: Any, qualities: Iterable[float]) -> dict[float, World]:
 
 def longest_list(case: Case) -> float:
     """The largest n that means anything, and that the judge has answers for."""
-    longest = int(np.diff(case.world.starts).max()) if isinstance(case.world, Collection) else np.inf
+    longest = int(np.diff(case.world.starts).max()) if isinstance(case.world, Collection | Unlabelled) else np.inf
     if not isinstance(case.judge, Answers):
         return longest
     return min(longest, *(case.judge.depth(case.world, it) for it in [None, *map(resolve_algorithm, case.algorithms)]))

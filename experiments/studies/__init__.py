@@ -10,6 +10,7 @@ from ...outputs.folder import Output
 from ...sim.engine import Engine
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
+from ...sim.judge_range import JudgeRange
 from ...support.errors import InputError
 from ...support.repeating import repeatable
 from ...support.specs import known, parse_options
@@ -74,6 +75,8 @@ def study(
         tables = case.labelled(declared.measure(replace(case, engine=Engine(threads, progress, cluster, checkpoints))))
     only_reads_answers = name == "validate" or options.get("parts") == (5,)
     parts = [declared.report(tables, case), "" if only_reads_answers else case.assumptions]
+    if name == "reciprocity" and isinstance(case.judge, JudgeRange) and not only_reads_answers:
+        parts.append("The findings on single pairs are for one typical judge, `like-flan-t5-large`.")
     result = Result(command, case.settings, tables, "\n\n".join(filter(None, parts)))
     if out is not None and checkpoints:
         result.save(out, overwrite)

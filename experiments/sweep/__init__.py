@@ -11,13 +11,15 @@ import pandas as pd
 from ...outputs.folder import Output
 from ...outputs.report import REPORT
 from ...sim import tracing
+from ...sim.assumptions import assumptions
 from ...sim.curve import Curve
 from ...sim.differences import apart, table_of
-from ...sim.engine import Engine, run_settings
+from ...sim.engine import Engine
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
 from ...sim.engine.identity import CODE, Identities, digest
 from ...sim.report import report
+from ...sim.spanning import part_with, run_spanning
 from ...support.errors import InputError
 from ...support.limits import whole
 from ...support.repeating import repeatable
@@ -53,10 +55,12 @@ def sweep(
     output = Output(out, "sweep", _identity(grid), overwrite) if out else None
     with open_cluster(scheduler) as cluster:
         engine = Engine(threads, progress, cluster, Checkpoints(out) if out else None)
-        curves = zip(run_settings(grid.settings, backend=engine), grid.labels, strict=True)
+        curves = zip(run_spanning(grid.settings, engine), grid.labels, strict=True)
         scenarios = ((curve for curve, _ in own) for _, own in itertools.groupby(curves, _scenario))
         tables = _tidy(grid, [table_of(own, paired=bool(output)) for own in scenarios])
         table = tables["results"]
+        pairs = {(id(each.judge), id(each.world)): (each.judge, each.world) for each in grid.settings}.values()
+        table.attrs["assumes"] = "\n\n".join(dict.fromkeys(filter(None, itertools.starmap(assumptions, pairs))))
         if output:
             write_rows = functools.partial(write_trials, grid, engine)
             _write(output, grid, tables, {"trials.parquet": write_rows} if per_trial else {}, trace)
@@ -99,6 +103,6 @@ def _write(output: Output, grid: Grid, tables: Tables, files: Mapping[str, Any],
 
     tables = tables | {"results.parquet": tables["results"]}
     if trace is not None:
-        traces = [tracing.trace(setting, trace) for setting in grid.settings]
+        traces = [tracing.trace(*part_with(setting, trace)) for setting in grid.settings]
         tables |= {f"trace-{trace}": trace_table(traces), f"trace-{trace}-returned": returned_table(grid, traces)}
     output.write(tables, draw("sweep", tables, {}), {**files, REPORT: report(tables["results"]).report + "\n"})

@@ -16,6 +16,7 @@ from ...sim.engine import Engine
 from ...sim.engine.checkpoints import Tally
 from ...sim.report import COSTS
 from ...sim.setting import Setting
+from ...sim.spanning import parts_of
 from ...sim.tracing import Trace
 from .grid import Grid
 
@@ -28,12 +29,15 @@ def write_trials(grid: Grid, engine: Engine, path: Path) -> None:
     """Run the trials again, unsummed, and stream their rows to Parquet. `setting` joins them to the results."""
     columns = {"setting": int, "trial": int, "query_id": None, "budget": float, **_METRICS}
     schema = pa.schema({name: pa.from_numpy_dtype(kind) if kind else pa.string() for name, kind in columns.items()})
-    total, number = sum(setting.trials for setting in grid.settings), -1
-    pieces = (piece for setting in grid.settings for piece in _pieces(setting))
+    parts = [(number, at, part) for number, own in enumerate(grid.settings) for at, part in enumerate(parts_of(own))]
+    total, index = sum(part.trials for *_, part in parts), -1
+    pieces = (piece for *_, part in parts for piece in _pieces(part))
     with pq.ParquetWriter(path, schema) as writer, closing(engine.complete(pieces, "Writing trials", total)) as done:
         for piece in done:
-            number += piece.trials.start == 0
+            index += piece.trials.start == 0
+            number, at, part = parts[index]
             rows = _trial_rows(piece.setting, piece.trials, piece.sums)
+            rows["trial"] = rows["trial"] + at * part.trials
             writer.write_table(pa.table({"setting": np.full(len(rows["trial"]), number), **rows}, schema))
 
 

@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ...algorithms.registry import PAPER_ALGORITHMS, PAPER_ORACLES
-from ...api.settings import covered, make_setting, own_run, resolve_judge, resolve_world
+from ...api.settings import covered, judge_or_default, make_setting, own_run, resolve_judge, resolve_world
 from ...api.simulating import as_list, budgets_in, check_answerable, default_oracles, default_trials, files_by_run
 from ...corpora.opening import open_text
 from ...oracles.ledger import UNITS
 from ...sim.answers import Answers
 from ...sim.collection import load_world
+from ...sim.judge_range import RANGE
 from ...sim.setting import Setting
 from ...support.errors import InputError
 from ...support.notation import parse_budgets, parse_whole, split_specs
@@ -31,7 +32,7 @@ MAX_ROWS = 10_000_000
 # In the order of the table's columns and of its rows.
 _AXES: dict[str, Any] = {
     "world": "trec-dl",
-    "judge": "like-flan-t5-xl",
+    "judge": None,
     "n": None,
     "k": 10,
     "cutoff": None,
@@ -96,6 +97,9 @@ def _cross(source: Mapping[str, Any], folder: Path) -> Grid:
     distinct: dict[tuple[Any, ...], tuple[Setting, dict[str, Any]]] = {}
     for values in itertools.product(*axes.values()):
         chosen = dict(zip(axes, values, strict=True))
+        if chosen["judge"] is None:
+            is_run = isinstance(chosen["world"], str) and chosen["world"] in collections
+            chosen["judge"] = RANGE if is_run else judge_or_default(None, chosen["world"])
         arguments = {name: chosen[name] for name in _AXES}
         for name in varied:
             kind, key = name.split(".")
@@ -116,6 +120,7 @@ def _cross(source: Mapping[str, Any], folder: Path) -> Grid:
         judges.setdefault(labels["judge"], judge)
         distinct.setdefault((*labels.values(), setting.trials), (setting, labels))
     declared: dict[str, Any] = axes | {kind: [_label(value, axes[kind]) for value in axes[kind]] for kind in _SPECS}
+    declared["judge"] = list(judges)
     settings, labels = map(list, zip(*distinct.values(), strict=True))
     check_answerable(settings)
     for name in {"n", "trials"} - {*given}:

@@ -10,6 +10,7 @@ from ...sim.engine import Engine
 from ...sim.engine.checkpoints import Checkpoints
 from ...sim.engine.cluster import open_cluster
 from ...sim.engine.threads import thread_count
+from ...sim.spanning import parts_of
 from .grid import Source, read_grid
 
 _MOST_PROBES = 200
@@ -45,10 +46,9 @@ def plan_sweep(
 ) -> Plan:
     """Count a sweep's trials, and estimate their time from a short run where the sweep would run. Writes nothing."""
     settings = read_grid(file).settings
-    finished = [tally.count for tally in Checkpoints(out).tallies(settings)] if out else [0] * len(settings)
-    left = [
-        (setting, setting.trials * (1 + per_trial) - done) for setting, done in zip(settings, finished, strict=True)
-    ]
+    parts = [part for setting in settings for part in parts_of(setting)]
+    finished = [tally.count for tally in Checkpoints(out).tallies(parts)] if out else [0] * len(parts)
+    left = [(setting, setting.trials * (1 + per_trial) - done) for setting, done in zip(parts, finished, strict=True)]
     left = [(setting, trials) for setting, trials in left if trials]
     probes = random.Random(0).sample(left, min(len(left), _MOST_PROBES))
     work = 0.0
@@ -62,5 +62,5 @@ def plan_sweep(
             for future, trials in batch:
                 shard = executor.result(future)
                 work += shard.seconds / len(shard.trials) * trials * len(left) / len(probes)
-    rows, trials = sum(len(setting.budgets) for setting in settings), sum(setting.trials for setting in settings)
+    rows, trials = sum(len(setting.budgets) for setting in settings), sum(part.trials for part in parts)
     return Plan(len(settings), rows, trials, sum(finished), slots, work / slots)

@@ -134,10 +134,12 @@ def _describe(candidates: pd.DataFrame, run: pd.DataFrame | None, qrels: pd.Data
 
 
 def _labelled(candidates: pd.DataFrame, run: pd.DataFrame | None, qrels: pd.DataFrame | None) -> pd.DataFrame:
-    if run is None or qrels is None or candidates.empty:
+    if run is None or candidates.empty:
         return candidates.assign(rank=np.nan, relevance=np.nan)
     keys = ["query_id", "doc_id"]
     candidates = candidates.merge(run[[*keys, "rank"]], how="left", on=keys, validate="m:1")
+    if qrels is None:
+        return candidates.assign(relevance=np.nan, rank=candidates["rank"].astype(float))
     candidates = candidates.merge(qrels[[*keys, "relevance"]], how="left", on=keys, validate="m:1")
     labelled = candidates["query_id"].isin(qrels["query_id"].unique().tolist())
     relevance = candidates["relevance"].astype(float).fillna(0).clip(lower=0).where(labelled)
