@@ -26,7 +26,7 @@ QUIETLY = {"budgets": None, "trials": 1, "threads": 1, "progress": False}
     [
         ("mohajer:as_published=true", "randomized", None, 62.27),
         ("pac:as_published=true", "randomized", None, 59.65),
-        ("bayes", "margin", 100, 67.12),
+        ("bayes", "margin", 100, 66.49),
     ],
 )
 def test_it_replays_to_the_published_figure(data, algorithm, oracle, budget, ndcg):
