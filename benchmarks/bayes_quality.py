@@ -4,16 +4,14 @@ python -m benchmarks.bayes_quality FOLDER, which holds trec-dl/ with runs and qr
 """
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from duelrank import load_judge, load_world, rank
+from duelrank import load_judge, load_world
 from duelrank.api.settings import make_setting
-from duelrank.oracles.first_stage import rank_prior
 from duelrank.outputs.markdown import table
 from duelrank.sim.curve import Curve
 from duelrank.sim.engine import run_settings
@@ -35,7 +33,7 @@ def curve(algorithm: str, oracle: str, budgets: Any, draws: int, **options: Any)
 
 
 def at(estimate: Estimate, index: int) -> str:
-    return f"{100 * estimate.mean[index]:+.1f} ± {100 * estimate.half_width()[index]:.1f}"
+    return f"{100 * estimate.mean[index]:+.1f}±{100 * estimate.half_width()[index]:.1f}"
 
 
 def score_judges(folder: Path) -> dict[str, dict[str, Any]]:
@@ -51,13 +49,11 @@ def score_judges(folder: Path) -> dict[str, dict[str, Any]]:
 def on_scores(judges: dict[str, dict[str, Any]]) -> str:
     rows, place = [], TOKENS.index(13_000)
     for name, case in judges.items():
-        mixed, bayes = (curve(each, "auto", TOKENS, 10, unit="tokens", **case) for each in ("mixed", "bayes"))
-        fused = curve(EVERY_ANSWER, "auto", None, 10, **case)
-        gains = [at(each.estimate("gain"), place) for each in (mixed, bayes)]
-        least = [f"{100 * each.mean('gain')[1:].min():+.1f}" for each in (mixed, bayes)]
-        rows.append([name, f"{100 * mixed.mean()[0]:.1f}", *gains, *least, at(mixed.minus(fused), place)])
-    header = ["Lists and model", "First stage", "`mixed`", "`bayes`", "Least, `mixed`", "Least, `bayes`"]
-    return table([*header, "`mixed` less every answer"], rows)
+        mixed = curve("mixed", "auto", TOKENS, 10, unit="tokens", **case)
+        behind = mixed.minus(curve(EVERY_ANSWER, "auto", None, 10, **case))
+        least = f"{100 * mixed.mean('gain')[1:].min():+.1f}"
+        rows.append([name, at(mixed.estimate("gain"), place), least, at(behind, place)])
+    return table(["Lists and model", "Gain", "Least gain", "Less every answer"], rows)
 
 
 def ablation(judges: dict[str, dict[str, Any]]) -> str:
@@ -77,7 +73,6 @@ def ablation(judges: dict[str, dict[str, Any]]) -> str:
 def robustness() -> str:
     cases: dict[str, dict[str, Any]] = {
         f"`{XL}`": {},
-        "... with a strong bias to the first (`bias=2`)": {"judge": f"{XL}:bias=2"},
         "... with saturating margins (`saturation=1`)": {"judge": f"{XL}:saturation=1"},
         "... on a useless first stage (`trec-dl:quality=0`)": {"world": "trec-dl:quality=0"},
         "... the same, with `prior=0`": {"world": "trec-dl:quality=0", "bayes": "bayes:prior=0"},
@@ -107,53 +102,10 @@ def calibration(judges: dict[str, dict[str, Any]]) -> str:
     return table(["Stated, on average", *stated], [["In the top k", *true], ["Candidates", *bands.size()]])
 
 
-def odd_sizes(lists: int = 150) -> str:
-    """Margins less their own signs, in NDCG points, from a noisy judge whose sizes are spoiled."""
-    spoilers: dict[str, Callable[[np.ndarray, np.random.Generator], np.ndarray]] = {
-        "As they are": lambda margins, rng: margins,
-        "5% a hundred times as large": lambda margins, rng: (
-            margins * np.where(rng.random(margins.shape) < 0.05, 100, 1)
-        ),
-        "Cauchy sizes": lambda margins, rng: np.copysign(rng.standard_cauchy(margins.shape), margins),
-        "Log-normal sizes": lambda margins, rng: np.copysign(rng.lognormal(size=margins.shape), margins),
-        "Probabilities": lambda margins, rng: 1 / (1 + np.exp(-margins)),
-    }
-    budgets, discounts, prior = (25, 50, 100, 200), 1 / np.log2(np.arange(2, 12)), rank_prior(np.arange(1, 101))
-    leads = np.zeros((len(spoilers), len(budgets), lists))
-    for seed in range(lists):
-        rng = np.random.default_rng(seed)
-        grades = np.digitize(0.4 * prior + rng.normal(size=100), [0.5, 1.1, 1.9])
-        strength = grades + 0.3 * prior + 1.1 * rng.normal(size=100)
-        margins = np.subtract.outer(strength, strength) + 0.55 + 0.2 * rng.normal(size=(100, 100))
-        judges = [margins > 0, *(spoil(margins, rng) for spoil in spoilers.values())]
-        dcg = np.array([[grades[rank(judge, budget=b).order[:10]] @ discounts for b in budgets] for judge in judges])
-        leads[..., seed] = 100 * (dcg[1:] - dcg[0]) / (np.sort(grades)[:-11:-1] @ discounts)
-    rows = [
-        [name, *(f"{lead.mean():+.1f} ± {1.96 * lead.std(ddof=1) / lists**0.5:.1f}" for lead in by_budget)]
-        for name, by_budget in zip(spoilers, leads, strict=True)
-    ]
-    return table(["Margins less their signs", *map(str, budgets)], rows)
-
-
-def comparators(trials: int = 200) -> str:
-    """How often a judge that never contradicts itself gets its own top k, and the calls against `tournament`'s."""
-    rows = []
-    for name, trend in (("Useful", 0.4), ("Useless", 0.0), ("Perfect", 1e3), ("Reversed", -1e3)):
-        exact, ratios = [], []
-        for seed in range(trials):
-            strength = trend * rank_prior(np.arange(1, 101)) + np.random.default_rng(seed).normal(size=100)
-            verdicts = np.greater.outer(strength, strength)
-            ranking = rank(verdicts)
-            exact.append(ranking.order[:10] == np.argsort(-strength)[:10].tolist())
-            ratios.append(ranking.calls / rank(verdicts, algorithm="tournament").calls)
-        rows.append([name, f"{np.mean(exact):.1%}", f"{np.mean(ratios):.2f}", f"{max(ratios):.2f}"])
-    return table(["First stage", "Exact", "Calls for each of tournament's", "At most"], rows)
-
-
 def main(folder: Path) -> None:
     judges = score_judges(folder)
     blocks = {"scores": on_scores(judges), "ablation": ablation(judges), "calibration": calibration(judges)}
-    rewrite(DOCS / "bayes.md", blocks | {"robustness": robustness(), "sizes": odd_sizes(), "exact": comparators()})
+    rewrite(DOCS / "bayes.md", blocks | {"robustness": robustness()})
 
 
 if __name__ == "__main__":
