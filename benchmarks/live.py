@@ -1,0 +1,184 @@
+"""Flan-T5-large, live: the tables and the figure of docs/frontier.md, replayed from recordings/live/.
+
+python -m benchmarks.live FOLDER [--record]
+
+FOLDER holds trec-dl/ with dl19 and dl20 (.run, .jsonl, .splade.json.gz and .qrels), and beir/ with scifact.run and
+scifact/. A replay fetches the model's tokenizer, to count tokens. `--record` asks the model itself, which takes hours
+on a CPU, and writes the recordings anew.
+"""
+
+import functools
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import duelrank
+from duelrank.corpora.candidates import read_candidates
+from duelrank.corpora.lists import CandidateList
+from duelrank.corpora.trec import read_qrels
+from duelrank.outputs.markdown import table
+from duelrank.sim.stats import estimate
+
+from .live_figure import draw
+from .pages import DOCS, rewrite
+
+RECORDINGS = DOCS.parent / "recordings" / "live"
+SCIFACT_QUERIES = 100
+GROUPS = {
+    "BM25": ("dl19.bm25", "dl20.bm25"),
+    "SPLADE": ("dl19.splade", "dl20.splade"),
+    "SciFact": ("scifact",),
+}
+FUSED = "pointwise:prior=0.2"
+# For each group of lists: an algorithm, and the budgets in tokens at which it is stopped.
+RUNS: dict[str, dict[str, Sequence[int | None]]] = {
+    "BM25": {
+        "mixed": [1_000, 2_000, 3_000, 4_000, 6_000, 8_000, 10_000, 13_000],
+        FUSED: [1_000, 2_000, 3_000, 4_000, 6_000, 8_000, 10_000, None],
+        "pointwise": [None],
+        "cascade:depth=70": [None],
+    },
+    "SPLADE": {"mixed": [500, 1_000, 2_000, 3_000, 4_000, 6_000], FUSED: [500, 1_000, 2_000, 3_000]},
+    "SciFact": {"mixed": [500, 1_000, 2_000, 3_000, 4_000, 6_000], FUSED: [500, 1_000, 2_000, 3_000]},
+}
+
+
+def read_lists(folder: Path, name: str) -> tuple[list[CandidateList], pd.DataFrame]:
+    """The judged queries' lists, and their qrels."""
+    if name == "scifact":
+        qrels = read_qrels(folder / "beir/scifact/qrels/test.tsv")
+        lists = read_candidates(folder / "beir/scifact.run", corpus=folder / "beir/scifact", depth=100)
+    else:
+        year, stage = name.split(".")
+        qrels = read_qrels(folder / f"trec-dl/{year}.qrels")
+        lists = read_candidates(
+            folder / f"trec-dl/{year}.{'jsonl' if stage == 'bm25' else 'splade.json.gz'}", depth=100
+        )
+        if stage == "bm25":  # the run orders ties as trec_eval does
+            texts = {doc: text for each in lists for doc, text in zip(each.doc_ids, each.passages, strict=True)}
+            queries = {each.query_id: each.query for each in lists}
+            lists = [
+                replace(each, query=queries[each.query_id], doc_ids=ids, passages=[texts[doc] for doc in ids])
+                for each in read_candidates(folder / f"trec-dl/{year}.run", depth=100, needs_text=False)
+                if each.query_id in queries and (ids := each.doc_ids[:100])
+            ]
+    judged = set(qrels["query_id"])
+    return [each for each in lists if each.query_id in judged][:SCIFACT_QUERIES], qrels
+
+
+def record(folder: Path, judge: Any, store: Path | None) -> None:
+    RECORDINGS.mkdir(exist_ok=True)
+    for group, names in GROUPS.items():
+        for name in names:
+            lists, _ = read_lists(folder, name)
+            asked = [
+                duelrank.rerank_lists(lists, judge, algorithm=spec, budget=budgets[-1], unit="tokens", store=store)
+                for spec, budgets in RUNS[group].items()
+            ]
+            answers = pd.concat([each.judgements for each in asked], ignore_index=True).drop(columns="time")
+            answers = answers.fillna({"shown": "", "scores": ""}).drop_duplicates(
+                ["query_id", "first", "second", "shown"]
+            )
+            answers.to_parquet(RECORDINGS / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
+
+
+class _Counter:
+    """Counts each list's tokens once."""
+
+    def __init__(self, judge: Any) -> None:
+        self._lengths = functools.cache(judge.lengths)
+
+    def lengths(self, query: str, passages: Sequence[str]) -> Any:
+        return self._lengths(query, tuple(passages))
+
+
+def replay(folder: Path, judge: Any) -> pd.DataFrame:
+    """A row for each query, algorithm and budget."""
+    frames, counter = [], _Counter(judge)
+    for group, names in GROUPS.items():
+        for name in names:
+            lists, qrels = read_lists(folder, name)
+            world, answers = duelrank.load_world(lists, qrels), duelrank.Replay(RECORDINGS / f"{name}.parquet", counter)
+            first_stage = world.ndcg({each.query_id: each.doc_ids for each in lists}, 10)
+            for spec, budgets in RUNS[group].items():
+                for budget in budgets:
+                    ranked = duelrank.rerank_lists(lists, answers, algorithm=spec, budget=budget, unit="tokens")
+                    costs = {"tokens": ranked.tokens, "rounds": [each.rounds for each in ranked.rankings]}
+                    frame = pd.DataFrame(costs, list(ranked.run))
+                    frame = frame.assign(ndcg=100 * world.ndcg(ranked.run, 10), first_stage=100 * first_stage)
+                    frames.append(frame.assign(group=group, lists=name, algorithm=spec, budget=budget or 0))
+    rows = pd.concat(frames).rename_axis("query_id").reset_index()
+    # Each year counts the same, as in the published means.
+    return rows.assign(weight=1 / rows.groupby("lists")["query_id"].transform("nunique"))
+
+
+def summarise(rows: pd.DataFrame) -> pd.DataFrame:
+    found = []
+    for (group, spec, budget), own in rows.groupby(["group", "algorithm", "budget"], sort=False):
+        means = {name: estimate(own[name], own["weight"]).mean for name in ("ndcg", "first_stage", "tokens", "rounds")}
+        gain = estimate(own["ndcg"] - own["first_stage"], own["weight"])
+        years = " / ".join(f"{mean:.1f}" for mean in own.groupby("lists")["ndcg"].mean())
+        found.append(means | {"group": group, "algorithm": spec, "budget": budget, "years": years})
+        found[-1] |= {"gain": gain.mean, "low": gain.low, "high": gain.high}
+    return pd.DataFrame(found)
+
+
+def _interval(mean: float, low: float, high: float) -> str:
+    return f"{mean:+.1f} [{low:+.1f}, {high:+.1f}]"
+
+
+def _against(rows: pd.DataFrame, budget: int, rival: str, rival_budget: int) -> str:
+    ours, theirs = (
+        rows[(rows["group"] == "BM25") & (rows["algorithm"] == spec) & (rows["budget"] == limit)]
+        for spec, limit in (("mixed", budget), (rival, rival_budget))
+    )
+    lead = estimate(ours["ndcg"].to_numpy() - theirs["ndcg"].to_numpy(), ours["weight"])
+    return _interval(lead.mean, lead.low, lead.high)
+
+
+def tables(rows: pd.DataFrame, summary: pd.DataFrame) -> dict[str, str]:
+    weak = summary[(summary["group"] == "BM25") & (summary["budget"] % 1000 == 0)]
+    weak = weak[
+        (weak["budget"] == 0) | ((weak["algorithm"] == "mixed") & ~weak["budget"].isin([1000, 2000, 4000, 8000]))
+    ]
+    lines = [
+        [
+            f"`{r.algorithm}`",
+            f"{r.tokens:,.0f}",
+            f"{r.rounds:.1f}",
+            r.years,
+            f"{r.ndcg:.1f}",
+            _interval(r.gain, r.low, r.high),
+        ]
+        for r in weak.itertuples()
+    ]
+    blocks = {"weak": table(["Ranker", "Tokens", "Rounds", "DL19 / DL20", "Mean", "Gain over BM25"], lines)}
+    duels = [(3_000, FUSED, 3_000), (6_000, FUSED, 6_000), (10_000, FUSED, 10_000), (13_000, FUSED, 0)]
+    duels.append((13_000, "cascade:depth=70", 0))
+    lines = [[f"{budget:,}", f"`{rival}`", _against(rows, budget, rival, limit)] for budget, rival, limit in duels]
+    blocks["duels"] = table(["Tokens", "Rival", "`mixed` less the rival"], lines)
+    strong = summary[summary["group"] != "BM25"]
+    cells = strong.assign(cell=list(map(_interval, strong["gain"], strong["low"], strong["high"])))
+    wide = cells.pivot(index="budget", columns=["group", "algorithm"], values="cell").fillna("")
+    first_stage = strong.groupby("group")["first_stage"].first()
+    header = [f"{group} ({first_stage[group]:.1f}), `{spec.partition(':')[0]}`" for group, spec in wide.columns]
+    blocks["strong"] = table(["Tokens", *header], [[f"{budget:,}", *line] for budget, *line in wide.itertuples()])
+    return blocks
+
+
+def main(folder: Path, live: bool) -> None:
+    judge = duelrank.llm_judge("google/flan-t5-large", precision="bf16")
+    if live:
+        record(folder, judge, Path("judgements.sqlite"))
+    rows = replay(folder, judge)
+    summary = summarise(rows)
+    rewrite(DOCS / "frontier.md", tables(rows, summary))
+    draw(summary, DOCS / "figures" / "frontier.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), "--record" in sys.argv) if len(sys.argv) > 1 else sys.exit(__doc__)
