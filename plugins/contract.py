@@ -52,7 +52,7 @@ def check_run(plan: Plan, n: int) -> None:
     cut, cut_batches = _watched(plan, margins)
     whole, batches = _watched(replace(plan, budgets=(np.inf,)), margins)
     prompts = list(itertools.chain(*batches))
-    pairwise = all(len(prompt) == 2 for prompt in prompts)
+    pairwise = all(len(prompt) == 2 for prompt in prompts) and not plan.algorithm.algorithm.adapts
     again = follow(plan, Recorded(margins, as_margins=True), n) if pairwise else _watched(plan, margins)[0]
     _require(sorted(cut.order) == sorted(whole.order) == list(range(n)), "the result is a permutation", case)
     _require(cut == again, "a seed gives one result, live or recorded", case)

@@ -19,10 +19,11 @@ N = 40
 class Judge:
     """Each kind of prompt has its own unit, and misreads in part as the others do."""
 
-    def __init__(self, seed=0, units=(1.0, 1.0, 1.0), level=0.0):
+    def __init__(self, seed=0, units=(1.0, 1.0, 1.0), level=0.0, place_bias=0.0):
         self.rng, self.units, self.level, self.heard, self.batches = np.random.default_rng(seed), units, level, [], []
         shared = self.rng.normal(size=N) + 0.5 * rank_prior(np.arange(1, N + 1))
         self.rating, self.strength = shared + 0.7 * self.rng.normal(size=(2, N))
+        self.places = place_bias * np.random.default_rng([seed, 1]).normal(size=4) * [1, 0, 0, 1]
 
     def reply(self, shown):
         noise = self.rng.normal(size=len(shown))
@@ -30,7 +31,7 @@ class Judge:
             return self.units[0] * self.rating[shown[0]] + self.level
         if len(shown) == 2:
             return self.units[1] * (self.strength[shown[0]] - self.strength[shown[1]] + 0.5 + 0.4 * noise[0])
-        return self.units[2] * (self.strength[list(shown)] + 0.6 * noise) + self.level
+        return self.units[2] * (self.strength[list(shown)] + self.places + 0.6 * noise) + self.level
 
     def __call__(self, prompts):
         self.batches.append(prompts)
@@ -92,8 +93,8 @@ def test_its_scores_are_the_models_posterior_means(spec, trust, budget, sizes):
 
 def test_it_finds_each_kinds_unit():
     spreads = []
-    for seed in range(20):
-        judge = Judge(seed, units=(3.0, 0.2, 11.0), level=-4.0)
+    for seed in range(60):
+        judge = Judge(seed, units=(3.0, 0.2, 11.0), level=-4.0, place_bias=0.5)
         runner = Runner(make_plan(built_in("mixed:worth=0.001"), "margin", 10, 120), judge.batched(), N)
         runner.run(play_and_order, runner.job)
         spreads.append(runner.state.belief.read("units", 4)[[RATING, PAIR, SET]] * judge.units * np.hypot(1, 0.7))
