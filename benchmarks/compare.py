@@ -23,8 +23,8 @@ def main(folder: Path) -> None:
     found = duelrank.compare(algorithms, folder / "dl19.qrels", judge="flan-t5-large-dl19", budgets=30, target=0.55)
     parts = found.report.split("\n\n")
     at = next(at for at, part in enumerate(parts) if part.startswith("## The cost"))
-    target = [f"{parts[at].removeprefix('## ')}:", *parts[at + 1 : at + 3]]
-    blocks = {"runs": _quoted(*of_runs[1:4]), "algorithms": _quoted(*parts[1:3], *target, parts[-1])}
+    target = [f"{parts[at].removeprefix('## ')}:", parts[at + 1]]
+    blocks = {"runs": _quoted(*of_runs[1:4]), "algorithms": _quoted(*parts[1:3], *target)}
     rewrite(DOCS / "compare.md", blocks)
 
 

@@ -1,4 +1,4 @@
-"""Rewrite the results and figures of docs/study-frontier.md.
+"""Rewrite the results and figure of docs/study-frontier.md.
 
 python -m benchmarks.frontier FOLDER, which holds trec-dl/dl20.run, dl20.e5.run and dl20.qrels, and
 scores/dl20.STAGE.MODEL.tsv.gz
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import duelrank
-from duelrank.experiments.studies.frontier.report import finding, flattery, main_table
+from duelrank.experiments.studies.frontier.report import finding
 
 from .pages import DOCS, illustrate, rewrite
 
@@ -16,7 +16,6 @@ PAGE = DOCS / "study-frontier.md"
 TRIALS_A_QUERY = 20
 # `mixed` and `bayes` took their defaults from DL 2019, so only 2020 is reported.
 CASES = {"weak": ("bm25", "flan-t5-xl"), "strong": ("e5", "flan-t5-xl"), "second": ("bm25", "qwen2.5-72b-awq")}
-DRAWN = ("weak", "strong")
 
 
 def main(folder: Path) -> None:
@@ -25,9 +24,8 @@ def main(folder: Path) -> None:
         world = duelrank.load_world(run, folder / "trec-dl/dl20.qrels")
         judge = folder / f"scores/dl20.{stage}.{model}.tsv.gz"
         result = duelrank.study("frontier", judge, world, trials=TRIALS_A_QUERY * world.query_count)
-        parts = [finding(result.tables), main_table(result.tables), flattery(result.tables)]
-        rewrite(PAGE, {name: "\n\n".join(parts if name == "weak" else parts[:1])})
-        if name in DRAWN:
+        rewrite(PAGE, {name: finding(result.tables)})
+        if name == "weak":
             illustrate(PAGE, f"frontier-{name}", result.figures()["frontier"])
         print(result.report, end="\n\n", flush=True)
 

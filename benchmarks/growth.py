@@ -3,21 +3,18 @@
 python -m benchmarks.growth [budgets] [calls] [passages]
 """
 
-import re
 import sys
 from functools import partial
-from pathlib import Path
 from time import process_time
 
 import duelrank
 from duelrank.algorithms.registry import ALGORITHMS
-from duelrank.oracles.oracle import ORACLES
 
 from . import files
+from .pages import DOCS, rewrite
 from .timing import best_times
-from .trials import JUDGES, Clock, call_costs
+from .trials import Clock
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "speed.md"
 TRIALS = 100_000
 
 
@@ -36,27 +33,13 @@ def budgets() -> list[str]:
     ]
 
 
-def _multiple(value: float) -> str:
-    return f"{value:.{1 if value < 10 else 0}f}"
-
-
 def calls() -> list[str]:
-    clock = Clock(0.01)
-    costs = [call_costs(clock, judge, oracle) for judge in JUDGES for oracle in ORACLES]
     cases = [(name, 500 if each.keeps_posterior else None) for name, each in ALGORITHMS.items()]
     cases.insert(cases.index(("trueskill", None)) + 1, ("trueskill", 500))
-    rows = [
-        "Algorithm | A call, as a multiple of `mohajer`'s (over 4 oracles x 4 judges) | A call at n = 100 | At 1,000 | "
-        "At 10,000",
-        "--- | --- | --- | --- | ---",
-    ]
-    for name, budget in (case for case in cases if case[0] != "first-stage"):
-        multiples = [each[name] / each["mohajer"] for each in costs if name in each]
-        spread = " to ".join(map(_multiple, (min(multiples), max(multiples)))) if multiples else "Asks no pairs"
-        short, *longer = (Clock(0.02).call(name, n=n, budgets=budget) for n in (100, 1000, 10_000))
-        label = f"`{name}`" + (f", to {budget} calls" if budget else "")
-        cells = [label, "1" if name == "mohajer" else spread, f"{short * 1e9:,.0f} ns"]
-        rows.append(" | ".join([*cells, *(f"x {cost / short:.1f}" for cost in longer)]))
+    rows = ["Algorithm | A call at n = 100, in ns | Times that, at n = 10,000", "--- | --- | ---"]
+    for name, budget in (case for case in cases if case[0] not in ("first-stage", "auto")):
+        short, long = (Clock(0.05).call(name, n=n, budgets=budget) for n in (100, 10_000))
+        rows.append(f"`{name}`{f', to {budget} calls' if budget else ''} | {short * 1e9:,.0f} | {long / short:.1f}")
     return rows
 
 
@@ -73,6 +56,5 @@ if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     for name in sys.argv[1:] or parts:
-        print(table := "".join(f"| {row} |\n" for row in parts[name]()))
-        marked, page = rf"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", PAGE.read_text(encoding="utf-8")
-        PAGE.write_text(re.sub(marked, table, page, count=1, flags=re.DOTALL), encoding="utf-8")
+        print(table := "\n".join(f"| {row} |" for row in parts[name]()))
+        rewrite(DOCS / "speed.md", {name: table})

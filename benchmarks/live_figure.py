@@ -9,7 +9,7 @@ from duelrank.paper_figs.layout import drawing, finished, new_figure
 from duelrank.paper_figs.scales import first_stage_line, log_ticks
 from duelrank.paper_figs.style import GREY, each_look
 
-# Flan-T5-large on BM25: tokens, the mean NDCG@10 of DL19 and DL20, and where the label goes. The page gives the sources.
+# Flan-T5-large on BM25: tokens, mean NDCG@10 of DL19 and DL20, and the label's offset. The page has the sources.
 PUBLISHED = {
     "PAGC": (39_000, 66.8, (0, 4)),
     "Setwise\nheapsort": (40_000, 64.4, (-4, -17)),

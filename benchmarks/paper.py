@@ -1,4 +1,4 @@
-"""Redraw the figures of docs/study-paper.md.
+"""Redraw the figure of docs/study-paper.md.
 
 python -m benchmarks.paper FOLDER, which holds trec-dl/YEAR.run and YEAR.qrels for dl19 and dl20
 """
@@ -14,8 +14,7 @@ from .pages import DOCS, illustrate
 def main(folder: Path) -> None:
     files = [(folder / f"trec-dl/{year}.run", folder / f"trec-dl/{year}.qrels") for year in ("dl19", "dl20")]
     figures = duelrank.study("paper", "like-flan-t5-xl", world=[duelrank.load_world(*own) for own in files]).figures()
-    for name in ("paper-table-1", "paper-savings"):
-        illustrate(DOCS / "study-paper.md", name, figures[name])
+    illustrate(DOCS / "study-paper.md", "paper-table-1", figures["paper-table-1"])
 
 
 if __name__ == "__main__":

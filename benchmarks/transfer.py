@@ -6,7 +6,6 @@ The first folder has files named YEAR.STAGE.MODEL.tsv.gz, each in its first stag
 The twins that were fitted to all of a file's queries go to recordings/twins.tsv.
 """
 
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -26,8 +25,10 @@ from duelrank.sim.calibration.imitate import Imitation
 from duelrank.sim.collection import Collection, load_world
 from duelrank.sim.engine import run_settings
 
+from .pages import DOCS, rewrite
+
 ROOT = Path(__file__).resolve().parents[1]
-PAGE, TWINS = ROOT / "docs" / "calibration.md", ROOT / "recordings" / "twins.tsv"
+TWINS = ROOT / "recordings" / "twins.tsv"
 CALLS = 200  # a query
 # Each with its default oracle, its budget, and its trials a query.
 ALGORITHMS = {"anchor": (None, 400), "heap": (None, 400), "bayes": (100, 50)}
@@ -86,7 +87,7 @@ def by_halves(design: Design, world: Collection) -> np.ndarray:
     return predicted
 
 
-def results(files: list[Scored], real: np.ndarray, errors: dict[str, np.ndarray]) -> str:
+def results(files: list[Scored], real: np.ndarray, errors: dict[str, np.ndarray]) -> tuple[str, str]:
     """`real` and `errors` are [file, query, algorithm], with NaN past a file's last query."""
     years, summary = np.array([each.year for each in files]), []
     for name, own in errors.items():
@@ -105,7 +106,7 @@ def results(files: list[Scored], real: np.ndarray, errors: dict[str, np.ndarray]
     ]
     header = ["The twin is fitted to", *np.char.upper(np.unique(years)), "All", "Chance"]
     names = ", ".join(f"`{name}`" for name in ALGORITHMS)
-    return f"{table(header, summary)}\n\n{table([names, 'Real NDCG@10', *errors], rows)}"
+    return table(header, summary), table([names, "Real NDCG@10", *errors], rows)
 
 
 def main(scores: str, labels: str) -> None:
@@ -129,10 +130,9 @@ def main(scores: str, labels: str) -> None:
         about = {"collection": each.year, "first_stage": each.stage, "model": each.model, "queries": count}
         twins.append(about | {"first_stage_ndcg": first_stage.mean(), "trust": fits[0].trust} | fits[0].parameters)
     pd.DataFrame(twins).to_csv(TWINS, sep="\t", index=False, float_format="%.4g")
-    print(text := results(files, real, dict(zip((SAME, OTHER, PLAIN), np.array(predicted) - real, strict=True))))
-    page = PAGE.read_text(encoding="utf-8")
-    page = re.sub(r"(?<=<!-- transfer -->\n).*?(?=<!-- end -->)", text + "\n", page, count=1, flags=re.DOTALL)
-    PAGE.write_text(page, encoding="utf-8")
+    summary, by_file = results(files, real, dict(zip((SAME, OTHER, PLAIN), np.array(predicted) - real, strict=True)))
+    print(summary, by_file, sep="\n\n")
+    rewrite(DOCS / "calibration.md", {"transfer": summary})
 
 
 if __name__ == "__main__":

@@ -71,6 +71,7 @@ def headline(clock: Clock) -> Iterator[dict[str, Any]]:
         "mohajer trial, gaussian world": clock.trial("mohajer", world="gaussian"),
         "bayes trial, 100 margins": clock.trial("bayes", "margin", budgets=100),
         "bayes trial, 100 verdicts": clock.trial("bayes", "one-way", budgets=100),
+        "mixed trial, 13,000 tokens": clock.trial("mixed", "margin", budgets=13_000, unit="tokens"),
     }.items():
         yield row(case, seconds, "floor", floor, f"{1 / seconds:,.0f} a second")
     one, two = clock.trial("mohajer"), clock.trial("mohajer", threads=2)

@@ -34,7 +34,8 @@ def main(run: str, qrels: str) -> None:
     world = duelrank.load_world(run, qrels)
     result = duelrank.study("validate", world=world, judgements=FOLDER / "flan-t5-large-dl19.tsv")
     illustrate(DOCS / "validation.md", "validation-runs", result.figures()["validation"])
-    rewrite(DOCS / "validation.md", {"runs": result.report.split("\n\n", 1)[1], "published": _beside_the_paper(result)})
+    finding = "\n\n".join(result.report.split("\n\n")[1:4])
+    rewrite(DOCS / "validation.md", {"runs": finding, "published": _beside_the_paper(result)})
     print(result.report)
 
 

@@ -1,6 +1,14 @@
 """How to read replies about pairs: as margins, as margins but for the wild ones, as signs alone, or as saying nothing.
 
 Each reading gives the replies a likelihood. Margins are taken as they come until another reading is far more likely.
+
+- An infinite margin counts as a sign, and an infinite rating as the boldest so far.
+- Replies from 0 to 1 are read as chances at once if they are 0 and 1, and otherwise from the eighth. One swapped
+  prompt checks this. Replies whose mean is over 3 standard deviations from 0 are read about that mean.
+- Until two replies of a kind differ, nothing moves. After 16 equal replies about pairs, each candidate gets one chance
+  to beat the one before it, and the run ends.
+- Margins that are nearly constant or nearly all noise move nothing until the model is convincing against replies that
+  ignore the candidates. If it is not after 1.5 n pairs (60 at least), the run ends.
 """
 
 import math

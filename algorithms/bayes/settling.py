@@ -1,6 +1,8 @@
 """A judge that never contradicts itself is a comparator, and its top k can be proved.
 
-Knockouts never show a contradiction, so the judge is also asked what it has already implied.
+Knockouts never show a contradiction, so the judge is also asked what it has already implied. When the estimate
+stops, or after n - 1 verdicts, the ranker looks for a cycle among the wins and swaps some earlier prompts. Then the
+unbeaten knock each other out for each of the k places. Any contradiction returns it to the estimate.
 """
 
 import math
