@@ -1,9 +1,9 @@
 """The studies by name, and `study()`, which runs one.
 
 To add one, put `STUDY = Study(measure, report, trials, options)` in NAME/__init__.py, and its name in `STUDIES`.
-`measure(case)` makes settings with `case.setting`, runs them with `case.run` and returns tables; `case.budget_for(calls)`
-gives a budget in the user's unit. `report(tables, case)` returns Markdown, in the shape of `study_report`.
-`figures(tables, settings)` in paper_figs/NAME.py draws the tables. pac_m/ is a short example.
+`measure(case)` makes settings with `case.setting`, runs them with `case.run` and returns tables.
+`case.budget_for(calls)` gives a budget in the user's unit. `report(tables, case)` returns Markdown, in the shape of
+`study_report`. `figures(tables, settings)` in paper_figs/NAME.py draws the tables. pac_m/ is a short example.
 """
 
 import importlib
