@@ -9,7 +9,7 @@ on a CPU, and writes the recordings anew.
 
 import functools
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,23 +28,25 @@ from .pages import DOCS, rewrite
 
 RECORDINGS = DOCS.parent / "recordings" / "live"
 SCIFACT_QUERIES = 100
-GROUPS = {
-    "BM25": ("dl19.bm25", "dl20.bm25"),
-    "SPLADE": ("dl19.splade", "dl20.splade"),
-    "SciFact": ("scifact",),
+GROUPS = {"dl19.bm25": "BM25", "dl20.bm25": "BM25", "dl19.splade": "SPLADE", "dl20.splade": "SPLADE", "scifact": "SciFact"}
+FUSED, SHORT_CASCADE = "pointwise:prior=0.2", "cascade:depth=70"
+_SMALL = [1_000, 2_000, 3_000]
+_WEAK = {
+    "mixed": [*_SMALL, 4_000, 6_000, 8_000, 10_000, 13_000],
+    FUSED: [*_SMALL, 4_000, 6_000, 8_000, 10_000, None],
+    "pointwise": [None],
+    SHORT_CASCADE: [None],
 }
-FUSED = "pointwise:prior=0.2"
-# For each group of lists: an algorithm, and the budgets in tokens at which it is stopped.
-RUNS: dict[str, dict[str, Sequence[int | None]]] = {
-    "BM25": {
-        "mixed": [1_000, 2_000, 3_000, 4_000, 6_000, 8_000, 10_000, 13_000],
-        FUSED: [1_000, 2_000, 3_000, 4_000, 6_000, 8_000, 10_000, None],
-        "pointwise": [None],
-        "cascade:depth=70": [None],
-    },
-    "SPLADE": {"mixed": [500, 1_000, 2_000, 3_000, 4_000, 6_000], FUSED: [500, 1_000, 2_000, 3_000]},
-    "SciFact": {"mixed": [500, 1_000, 2_000, 3_000, 4_000, 6_000], FUSED: [500, 1_000, 2_000, 3_000]},
+_STRONG = {"mixed": [500, *_SMALL, 4_000, 6_000], FUSED: [500, *_SMALL]}
+# For each set of lists: an algorithm, and the budgets in tokens at which it is stopped.
+RUNS: dict[str, Mapping[str, Sequence[int | None]]] = {
+    "dl19.bm25": _WEAK,
+    "dl20.bm25": _WEAK,
+    "dl19.splade": _STRONG,
+    "dl20.splade": _STRONG,
+    "scifact": _STRONG,
 }
+PUBLISHED_DL19 = {"pointwise": 65.4, "setwise": 67.0}  # Zhuang et al. (2024)
 
 
 def read_lists(folder: Path, name: str) -> tuple[list[CandidateList], pd.DataFrame]:
@@ -70,20 +72,15 @@ def read_lists(folder: Path, name: str) -> tuple[list[CandidateList], pd.DataFra
     return [each for each in lists if each.query_id in judged][:SCIFACT_QUERIES], qrels
 
 
-def record(folder: Path, judge: Any, store: Path | None) -> None:
-    RECORDINGS.mkdir(exist_ok=True)
-    for group, names in GROUPS.items():
-        for name in names:
-            lists, _ = read_lists(folder, name)
-            asked = [
-                duelrank.rerank_lists(lists, judge, algorithm=spec, budget=budgets[-1], unit="tokens", store=store)
-                for spec, budgets in RUNS[group].items()
-            ]
-            answers = pd.concat([each.judgements for each in asked], ignore_index=True).drop(columns="time")
-            answers = answers.fillna({"shown": "", "scores": ""}).drop_duplicates(
-                ["query_id", "first", "second", "shown"]
-            )
-            answers.to_parquet(RECORDINGS / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
+def record(folder: Path, name: str, judge: Any, store: Path | None) -> None:
+    lists, _ = read_lists(folder, name)
+    asked = [
+        duelrank.rerank_lists(lists, judge, algorithm=spec, budget=budgets[-1], unit="tokens", store=store).judgements
+        for spec, budgets in RUNS[name].items()
+    ]
+    answers = pd.concat(asked, ignore_index=True).drop(columns="time", errors="ignore").fillna({"shown": "", "scores": ""})
+    answers = answers.drop_duplicates(["query_id", "first", "second", "shown"])
+    answers.to_parquet(RECORDINGS / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
 
 
 class _Counter:
@@ -99,18 +96,17 @@ class _Counter:
 def replay(folder: Path, judge: Any) -> pd.DataFrame:
     """A row for each query, algorithm and budget."""
     frames, counter = [], _Counter(judge)
-    for group, names in GROUPS.items():
-        for name in names:
-            lists, qrels = read_lists(folder, name)
-            world, answers = duelrank.load_world(lists, qrels), duelrank.Replay(RECORDINGS / f"{name}.parquet", counter)
-            first_stage = world.ndcg({each.query_id: each.doc_ids for each in lists}, 10)
-            for spec, budgets in RUNS[group].items():
-                for budget in budgets:
-                    ranked = duelrank.rerank_lists(lists, answers, algorithm=spec, budget=budget, unit="tokens")
-                    costs = {"tokens": ranked.tokens, "rounds": [each.rounds for each in ranked.rankings]}
-                    frame = pd.DataFrame(costs, list(ranked.run))
-                    frame = frame.assign(ndcg=100 * world.ndcg(ranked.run, 10), first_stage=100 * first_stage)
-                    frames.append(frame.assign(group=group, lists=name, algorithm=spec, budget=budget or 0))
+    for name, runs in RUNS.items():
+        lists, qrels = read_lists(folder, name)
+        world, answers = duelrank.load_world(lists, qrels), duelrank.Replay(RECORDINGS / f"{name}.parquet", counter)
+        first_stage = world.ndcg({each.query_id: each.doc_ids for each in lists}, 10)
+        for spec, budgets in runs.items():
+            for budget in budgets:
+                ranked = duelrank.rerank_lists(lists, answers, algorithm=spec, budget=budget, unit="tokens")
+                costs = {"tokens": ranked.tokens, "rounds": [each.rounds for each in ranked.rankings]}
+                frame = pd.DataFrame(costs, list(ranked.run))
+                frame = frame.assign(ndcg=100 * world.ndcg(ranked.run, 10), first_stage=100 * first_stage)
+                frames.append(frame.assign(group=GROUPS[name], lists=name, algorithm=spec, budget=budget or 0))
     rows = pd.concat(frames).rename_axis("query_id").reset_index()
     # Each year counts the same, as in the published means.
     return rows.assign(weight=1 / rows.groupby("lists")["query_id"].transform("nunique"))
@@ -172,8 +168,8 @@ def tables(rows: pd.DataFrame, summary: pd.DataFrame) -> dict[str, str]:
 
 def main(folder: Path, live: bool) -> None:
     judge = duelrank.llm_judge("google/flan-t5-large", precision="bf16")
-    if live:
-        record(folder, judge, Path("judgements.sqlite"))
+    for name in RUNS if live else ():
+        record(folder, name, judge, Path("judgements.sqlite"))
     rows = replay(folder, judge)
     summary = summarise(rows)
     rewrite(DOCS / "frontier.md", tables(rows, summary))
