@@ -87,7 +87,7 @@ class _Counter:
     """Counts each list's tokens once."""
 
     def __init__(self, judge: Any) -> None:
-        self._lengths = functools.cache(judge.lengths)
+        self.sizes, self._lengths = judge.sizes, functools.cache(judge.lengths)
 
     def lengths(self, query: str, passages: Sequence[str]) -> Any:
         return self._lengths(query, tuple(passages))

@@ -10,6 +10,7 @@ from duelrank.algorithms.bayes.belief import PAIR, RATING, SET
 from duelrank.algorithms.plan import make_plan
 from duelrank.algorithms.registry import built_in
 from duelrank.algorithms.running import Runner, play_and_order
+from duelrank.api.models import as_text_judge
 from duelrank.corpora.lists import CandidateList
 from duelrank.oracles.first_stage import rank_prior
 
@@ -138,6 +139,25 @@ def test_auto_follows_the_judge_in_the_simulator_and_with_texts():
     judge.sizes = {1, 2}
     ranking = duelrank.rerank("q", texts, judge, k=2)
     assert (ranking.algorithm, ranking.order[:2]) == ("mixed", [3, 5])
+
+
+@pytest.mark.parametrize(("unit", "budgets"), [("calls", range(2, 70, 3)), ("tokens", range(500, 4000, 20))])
+def test_a_run_replays_though_it_never_asked_some_kind_of_prompt(unit, budgets):
+    ids = [str(number) for number in range(N)]
+    lists, kinds = [CandidateList("q", "query", ids, [f"{each} " * 20 for each in ids], None)], set()
+    for budget in budgets:
+        model = Judge()
+
+        def judge(query, *passages, model=model):
+            return model.reply([int(text.split()[0]) for text in passages])
+
+        judge.sizes = {1, 2, 3, 4}
+        live = duelrank.rerank_lists(lists, judge, budget=budget, unit=unit)
+        kinds.add(len(duelrank.Replay(live.judgements).sizes))
+        replay = duelrank.Replay(live.judgements, as_text_judge(judge) if unit == "tokens" else None)
+        again = duelrank.rerank_lists(lists, replay, budget=budget, unit=unit)
+        assert (again.run, again.rankings[0].calls) == (live.run, live.rankings[0].calls)
+    assert kinds == {1, 2, 3}
 
 
 @pytest.mark.parametrize("reply", [True, False, 0.0, 0.7, np.inf])

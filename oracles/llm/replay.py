@@ -48,7 +48,7 @@ class Replay:
 
     Args:
         source: A judgements file or DataFrame, or a store.
-        tokens_of: A judge whose counts of tokens to use, such as the one that was recorded. It is asked nothing.
+        tokens_of: The judge that was recorded, so that a budget in tokens ends where it did. It is asked nothing.
     """
 
     batches_queries = False
@@ -62,6 +62,8 @@ class Replay:
         names = zip(cells["query_id"], cells["first"], cells["second"], cells["shown"], strict=True)
         self._rows: dict[tuple[str, ...], int] = dict(zip(names, range(len(table)), strict=True))
         self.sizes = {len(json.loads(shown)) if shown else 2 for shown in set(cells["shown"])}
+        if tokens_of and self.sizes != {2}:  # a run can end on a kind of prompt that it could not afford, and never ask
+            self.sizes |= tokens_of.sizes
         self._margins, self._scores, self._unanswered = cells["margin"], cells["scores"], cells["unanswered"]
 
     def lengths(self, query: str, passages: Sequence[str]) -> Lengths | None:
