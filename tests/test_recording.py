@@ -40,7 +40,7 @@ def test_the_dense_recording_keeps_each_answer_once_and_is_whole():
     pairs, run = shipped.shipped_pairs(NAME), read_run(shipped.own_run(NAME))
     assert not pairs.duplicated(["query_id", "first", "second"]).any()
     world = duelrank.load_world(run, run[["query_id", "doc_id"]].assign(relevance=1))
-    assert world.query_count == 43 and len(run) == 4300 and load_judge(NAME).depth(world) >= 14
+    assert world.query_count == 43 and len(run) == 4300 and load_judge(NAME).depth(world) >= 30
 
 
 def test_its_lists_are_bm25s_and_pointwise_gets_its_figure(data):
