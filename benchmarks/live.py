@@ -28,19 +28,25 @@ from .pages import DOCS, rewrite
 
 RECORDINGS = DOCS.parent / "recordings" / "live"
 SCIFACT_QUERIES = 100
-GROUPS = {"dl19.bm25": "BM25", "dl20.bm25": "BM25", "dl19.splade": "SPLADE", "dl20.splade": "SPLADE", "scifact": "SciFact"}
-FUSED, SHORT_CASCADE = "pointwise:prior=0.2", "cascade:depth=70"
+GROUPS = {"dl19.bm25": "BM25", "dl20.bm25": "BM25", "dl19.splade": "SPLADE", "dl20.splade": "SPLADE"}
+GROUPS["scifact"] = "SciFact"
+FUSED = "pointwise:prior=0.2"
+# By the tokens that each takes.
+CASCADES = {
+    3_000: "cascade:depth=15,best=5",
+    6_000: "cascade:depth=30,best=10",
+    13_000: "cascade:depth=70",
+    17_000: "cascade",
+}
 _SMALL = [1_000, 2_000, 3_000]
 _WEAK = {
-    "mixed": [*_SMALL, 4_000, 6_000, 8_000, 10_000, 13_000],
+    "mixed": [*_SMALL, 4_000, 6_000, 8_000, 10_000, 13_000, 17_000, 25_000],
     FUSED: [*_SMALL, 4_000, 6_000, 8_000, 10_000, None],
-    "pointwise": [None],
-    SHORT_CASCADE: [None],
-}
-_STRONG = {"mixed": [500, *_SMALL, 4_000, 6_000], FUSED: [500, *_SMALL]}
+} | {spec: [None] for spec in CASCADES.values()}
+_STRONG = {"mixed": [500, *_SMALL, 6_000, 13_000], FUSED: [500, *_SMALL, 6_000]}
 # For each set of lists: an algorithm, and the budgets in tokens at which it is stopped.
 RUNS: dict[str, Mapping[str, Sequence[int | None]]] = {
-    "dl19.bm25": _WEAK,
+    "dl19.bm25": _WEAK | {"pointwise": [None], "setwise": [None]},
     "dl20.bm25": _WEAK,
     "dl19.splade": _STRONG,
     "dl20.splade": _STRONG,
@@ -78,7 +84,9 @@ def record(folder: Path, name: str, judge: Any, store: Path | None) -> None:
         duelrank.rerank_lists(lists, judge, algorithm=spec, budget=budgets[-1], unit="tokens", store=store).judgements
         for spec, budgets in RUNS[name].items()
     ]
-    answers = pd.concat(asked, ignore_index=True).drop(columns="time", errors="ignore").fillna({"shown": "", "scores": ""})
+    answers = (
+        pd.concat(asked, ignore_index=True).drop(columns="time", errors="ignore").fillna({"shown": "", "scores": ""})
+    )
     answers = answers.drop_duplicates(["query_id", "first", "second", "shown"])
     answers.to_parquet(RECORDINGS / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
 
@@ -127,43 +135,44 @@ def _interval(mean: float, low: float, high: float) -> str:
     return f"{mean:+.1f} [{low:+.1f}, {high:+.1f}]"
 
 
-def _against(rows: pd.DataFrame, budget: int, rival: str, rival_budget: int) -> str:
-    ours, theirs = (
-        rows[(rows["group"] == "BM25") & (rows["algorithm"] == spec) & (rows["budget"] == limit)]
-        for spec, limit in (("mixed", budget), (rival, rival_budget))
-    )
+def _run(rows: pd.DataFrame, spec: str, budget: int) -> pd.DataFrame:
+    return rows[(rows["group"] == "BM25") & (rows["algorithm"] == spec) & (rows["budget"] == budget)]
+
+
+def _against(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
+    if theirs.empty:
+        return ""
     lead = estimate(ours["ndcg"].to_numpy() - theirs["ndcg"].to_numpy(), ours["weight"])
     return _interval(lead.mean, lead.low, lead.high)
 
 
-def tables(rows: pd.DataFrame, summary: pd.DataFrame) -> dict[str, str]:
-    weak = summary[(summary["group"] == "BM25") & (summary["budget"] % 1000 == 0)]
-    weak = weak[
-        (weak["budget"] == 0) | ((weak["algorithm"] == "mixed") & ~weak["budget"].isin([1000, 2000, 4000, 8000]))
+def weak(rows: pd.DataFrame, summary: pd.DataFrame) -> str:
+    lines = []
+    for budget in (3_000, 6_000, 10_000, 13_000, 17_000, 25_000):
+        (found,), ours = _run(summary, "mixed", budget).itertuples(), _run(rows, "mixed", budget)
+        fused = _run(rows, FUSED, budget if budget < 13_000 else 0)
+        cascade = _run(rows, CASCADES.get(budget, ""), 0)
+        cells = [f"{budget:,}", f"{found.rounds:.1f}", found.years, f"{found.ndcg:.1f}"]
+        lines.append([*cells, _against(ours, fused), _against(ours, cascade)])
+    return table(["Tokens", "Rounds", "DL19 / DL20", "Mean", "Less yes or no", "Less `cascade`"], lines)
+
+
+def strong(summary: pd.DataFrame) -> str:
+    own = summary[(summary["group"] != "BM25") & (summary["algorithm"] == "mixed")]
+    cells = own.assign(cell=list(map(_interval, own["gain"], own["low"], own["high"])))
+    wide = cells.pivot(index="budget", columns="group", values="cell").fillna("")
+    first_stage = own.groupby("group")["first_stage"].first()
+    header = [f"{group} ({first_stage[group]:.1f})" for group in wide.columns]
+    return table(["Tokens", *header], [[f"{budget:,}", *line] for budget, *line in wide.itertuples()])
+
+
+def rivals(summary: pd.DataFrame) -> str:
+    ours = {spec: _run(summary, spec, 0).iloc[0] for spec in PUBLISHED_DL19}
+    parts = [
+        f"`{spec}` scores {found['ndcg']:.1f} in {found['tokens']:,.0f} tokens (published: {PUBLISHED_DL19[spec]:.1f})"
+        for spec, found in ours.items()
     ]
-    lines = [
-        [
-            f"`{r.algorithm}`",
-            f"{r.tokens:,.0f}",
-            f"{r.rounds:.1f}",
-            r.years,
-            f"{r.ndcg:.1f}",
-            _interval(r.gain, r.low, r.high),
-        ]
-        for r in weak.itertuples()
-    ]
-    blocks = {"weak": table(["Ranker", "Tokens", "Rounds", "DL19 / DL20", "Mean", "Gain over BM25"], lines)}
-    duels = [(3_000, FUSED, 3_000), (6_000, FUSED, 6_000), (10_000, FUSED, 10_000), (13_000, FUSED, 0)]
-    duels.append((13_000, "cascade:depth=70", 0))
-    lines = [[f"{budget:,}", f"`{rival}`", _against(rows, budget, rival, limit)] for budget, rival, limit in duels]
-    blocks["duels"] = table(["Tokens", "Rival", "`mixed` less the rival"], lines)
-    strong = summary[summary["group"] != "BM25"]
-    cells = strong.assign(cell=list(map(_interval, strong["gain"], strong["low"], strong["high"])))
-    wide = cells.pivot(index="budget", columns=["group", "algorithm"], values="cell").fillna("")
-    first_stage = strong.groupby("group")["first_stage"].first()
-    header = [f"{group} ({first_stage[group]:.1f}), `{spec.partition(':')[0]}`" for group, spec in wide.columns]
-    blocks["strong"] = table(["Tokens", *header], [[f"{budget:,}", *line] for budget, *line in wide.itertuples()])
-    return blocks
+    return f"On DL19, our {', and our '.join(parts)}."
 
 
 def main(folder: Path, live: bool) -> None:
@@ -172,7 +181,7 @@ def main(folder: Path, live: bool) -> None:
         record(folder, name, judge, Path("judgements.sqlite"))
     rows = replay(folder, judge)
     summary = summarise(rows)
-    rewrite(DOCS / "frontier.md", tables(rows, summary))
+    rewrite(DOCS / "frontier.md", {"weak": weak(rows, summary), "strong": strong(summary), "rivals": rivals(summary)})
     draw(summary, DOCS / "figures" / "frontier.png")
 
 

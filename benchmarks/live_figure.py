@@ -21,7 +21,7 @@ TITLES = {"BM25": "TREC DL, BM25", "SPLADE": "TREC DL, SPLADE", "SciFact": "SciF
 LABELS = {
     "mixed": "mixed (the default)",
     "pointwise:prior=0.2": "yes or no + first stage",
-    "cascade:depth=70": "cascade",
+    "cascade": "cascade",
 }
 _SPAN = 22  # points, the same in each panel
 
@@ -32,9 +32,10 @@ def draw(summary: pd.DataFrame, path: Path) -> None:
         axes[0].get_gridspec().set_width_ratios([2, 1, 1])  # pyright: ignore[reportOptionalMemberAccess]
         for ax, (group, title) in zip(axes, TITLES.items(), strict=True):
             own = summary[summary["group"] == group]
+            family = own["algorithm"].replace(r"^cascade:.*", "cascade", regex=True)
             first_stage_line(ax, stage := own["first_stage"].iloc[0])
             for (spec, label), look in zip(LABELS.items(), each_look(list(LABELS)), strict=True):
-                if len(rows := own[own["algorithm"] == spec]):
+                if len(rows := own[family == spec]):
                     ax.plot(rows["tokens"], rows["ndcg"], label=label, **look)
                 if spec == "mixed":
                     ends = stage + rows["low"], stage + rows["high"]

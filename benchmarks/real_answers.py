@@ -70,7 +70,7 @@ def singles(judges: dict[str, Any], world: Any) -> str:
 
 
 def speeds(judges: dict[str, Any], world: Any, n: int) -> str:
-    names, rows = (SYNTHETIC, SCORES, REAL), []
+    names, ratios = (SYNTHETIC, SCORES, REAL), []
     for algorithm, trials in (("heap", 100_000), ("mohajer", 100_000), ("bayes", 2_000)):
         workers = [Worker(make_setting(algorithm, "auto", judges[name], world, n=n, budgets=100)) for name in names]
         times = np.zeros((5, len(workers)))
@@ -78,8 +78,9 @@ def speeds(judges: dict[str, Any], world: Any, n: int) -> str:
             start = time.process_time()
             workers[place].run(0, trials)
             times[turn, place] = time.process_time() - start
-        rows.append([f"`{algorithm}`", *(f"{1e6 * seconds / trials:.3g}" for seconds in times.min(axis=0))])
-    return table([f"Microseconds a trial, n = {n}, up to 100 calls", *names], rows)
+        synthetic, *real = times.min(axis=0)
+        ratios += [seconds / synthetic for seconds in real]
+    return f"A trial on real answers takes {min(ratios):.1f} to {max(ratios):.1f} times as long as a synthetic one."
 
 
 def main(qrels: str, scores: str) -> None:
