@@ -115,12 +115,12 @@ def replay(folder: Path, judge: Any) -> pd.DataFrame:
                 frame = pd.DataFrame(costs, list(ranked.run))
                 frame = frame.assign(ndcg=100 * world.ndcg(ranked.run, 10), first_stage=100 * first_stage)
                 frames.append(frame.assign(group=GROUPS[name], lists=name, algorithm=spec, budget=budget or 0))
-    rows = pd.concat(frames).rename_axis("query_id").reset_index()
+    rows: Any = pd.concat(frames).rename_axis("query_id").reset_index()
     # Each year counts the same, as in the published means.
     return rows.assign(weight=1 / rows.groupby("lists")["query_id"].transform("nunique"))
 
 
-def summarise(rows: pd.DataFrame) -> pd.DataFrame:
+def summarise(rows: Any) -> pd.DataFrame:
     found = []
     for (group, spec, budget), own in rows.groupby(["group", "algorithm", "budget"], sort=False):
         means = {name: estimate(own[name], own["weight"]).mean for name in ("ndcg", "first_stage", "tokens", "rounds")}
@@ -135,18 +135,18 @@ def _interval(mean: float, low: float, high: float) -> str:
     return f"{mean:+.1f} [{low:+.1f}, {high:+.1f}]"
 
 
-def _run(rows: pd.DataFrame, spec: str, budget: int) -> pd.DataFrame:
+def _run(rows: Any, spec: str, budget: int) -> Any:
     return rows[(rows["group"] == "BM25") & (rows["algorithm"] == spec) & (rows["budget"] == budget)]
 
 
-def _against(ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
+def _against(ours: Any, theirs: Any) -> str:
     if theirs.empty:
         return ""
     lead = estimate(ours["ndcg"].to_numpy() - theirs["ndcg"].to_numpy(), ours["weight"])
     return _interval(lead.mean, lead.low, lead.high)
 
 
-def weak(rows: pd.DataFrame, summary: pd.DataFrame) -> str:
+def weak(rows: Any, summary: Any) -> str:
     lines = []
     for budget in (3_000, 6_000, 10_000, 13_000, 17_000, 25_000):
         (found,), ours = _run(summary, "mixed", budget).itertuples(), _run(rows, "mixed", budget)
@@ -157,7 +157,7 @@ def weak(rows: pd.DataFrame, summary: pd.DataFrame) -> str:
     return table(["Tokens", "Rounds", "DL19 / DL20", "Mean", "Less yes or no", "Less `cascade`"], lines)
 
 
-def strong(summary: pd.DataFrame) -> str:
+def strong(summary: Any) -> str:
     own = summary[(summary["group"] != "BM25") & (summary["algorithm"] == "mixed")]
     cells = own.assign(cell=list(map(_interval, own["gain"], own["low"], own["high"])))
     wide = cells.pivot(index="budget", columns="group", values="cell").fillna("")
@@ -166,7 +166,7 @@ def strong(summary: pd.DataFrame) -> str:
     return table(["Tokens", *header], [[f"{budget:,}", *line] for budget, *line in wide.itertuples()])
 
 
-def rivals(summary: pd.DataFrame) -> str:
+def rivals(summary: Any) -> str:
     ours = {spec: _run(summary, spec, 0).iloc[0] for spec in PUBLISHED_DL19}
     parts = [
         f"`{spec}` scores {found['ndcg']:.1f} in {found['tokens']:,.0f} tokens (published: {PUBLISHED_DL19[spec]:.1f})"

@@ -1,8 +1,7 @@
 """The figure of docs/frontier.md and the README."""
 
 from pathlib import Path
-
-import pandas as pd
+from typing import Any
 
 from duelrank.outputs.figures import DPI
 from duelrank.paper_figs.layout import drawing, finished, new_figure
@@ -26,7 +25,7 @@ LABELS = {
 _SPAN = 22  # points, the same in each panel
 
 
-def draw(summary: pd.DataFrame, path: Path) -> None:
+def draw(summary: Any, path: Path) -> None:
     with drawing("page"):
         figure, axes = new_figure(1, 3, 2.5)
         axes[0].get_gridspec().set_width_ratios([2, 1, 1])  # pyright: ignore[reportOptionalMemberAccess]

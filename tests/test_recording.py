@@ -36,6 +36,16 @@ def test_it_replays_to_the_published_figure(data, algorithm, oracle, budget, ndc
     assert 100 * duelrank.load_world(run, qrels).ndcg(reranked.run, 10).mean() == pytest.approx(ndcg, abs=0.005)
 
 
+@pytest.mark.parametrize("year", ["dl19", "dl20"])
+def test_mixed_still_asks_what_the_live_recording_holds(data, year):
+    run, qrels = data / "trec-dl" / f"{year}.run", data / "trec-dl" / f"{year}.qrels"
+    world, replay = duelrank.load_world(run, qrels), Replay(FOLDER / "live" / f"{year}.bm25.parquet")
+    lists = [each for each in read_candidates(run, depth=100, needs_text=False) if each.query_id in world.query_ids]
+    reranked = rerank_lists(lists, replay, budget=45)
+    assert {each.algorithm for each in reranked.rankings} == {"mixed"}
+    assert world.ndcg(reranked.run, 10).mean() > 0.6
+
+
 def test_the_dense_recording_keeps_each_answer_once_and_is_whole():
     pairs, run = shipped.shipped_pairs(NAME), read_run(shipped.own_run(NAME))
     assert not pairs.duplicated(["query_id", "first", "second"]).any()
