@@ -40,17 +40,17 @@ CASCADES = {
 }
 _SMALL = [1_000, 2_000, 3_000]
 _WEAK = {
-    "mixed": [*_SMALL, 4_000, 6_000, 8_000, 10_000, 13_000, 17_000],
+    "mixed": [*_SMALL, 4_000, 6_000, 8_000, 10_000, 13_000, 17_000, 25_000],
     FUSED: [*_SMALL, 4_000, 6_000, 8_000, 10_000, None],
 } | {spec: [None] for spec in CASCADES.values()}
-_STRONG = {"mixed": [500, *_SMALL, 6_000], FUSED: [500, *_SMALL]}
+_STRONG = {"mixed": [500, *_SMALL, 6_000, 10_000], FUSED: [500, *_SMALL]}
 # For each set of lists: an algorithm, and the budgets in tokens at which it is stopped.
 RUNS: dict[str, Mapping[str, Sequence[int | None]]] = {
     "dl19.bm25": _WEAK | {"pointwise": [None], "setwise": [None]},
     "dl20.bm25": _WEAK,
     "dl19.splade": _STRONG,
     "dl20.splade": _STRONG,
-    "scifact": _STRONG | {"mixed": [*_STRONG["mixed"], 10_000]},
+    "scifact": _STRONG,
 }
 PUBLISHED_DL19 = {"pointwise": 65.4, "setwise": 67.0}  # Zhuang et al. (2024)
 
@@ -148,10 +148,10 @@ def _against(ours: Any, theirs: Any) -> str:
 
 def weak(rows: Any, summary: Any) -> str:
     lines = []
-    for budget in (3_000, 6_000, 10_000, 13_000, 17_000):
+    for budget in (3_000, 6_000, 10_000, 13_000, 17_000, 25_000):
         (found,), ours = _run(summary, "mixed", budget).itertuples(), _run(rows, "mixed", budget)
         fused = _run(rows, FUSED, budget if budget < 13_000 else 0)
-        cascade = _run(rows, CASCADES.get(budget, ""), 0)
+        cascade = _run(rows, CASCADES.get(min(budget, max(CASCADES)), ""), 0)
         cells = [f"{budget:,}", f"{found.rounds:.1f}", found.years, f"{found.ndcg:.1f}"]
         lines.append([*cells, _against(ours, fused), _against(ours, cascade)])
     return table(["Tokens", "Rounds", "DL19 / DL20", "Mean", "Less yes or no", "Less `cascade`"], lines)

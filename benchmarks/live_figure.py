@@ -22,7 +22,7 @@ LABELS = {
     "pointwise:prior=0.2": "yes or no + first stage",
     "cascade": "cascade",
 }
-_SPAN = 22  # points, the same in each panel
+_SPAN = 23  # points, the same in each panel
 
 
 def draw(summary: Any, path: Path) -> None:
