@@ -37,7 +37,7 @@ def calls() -> list[str]:
     cases = [(name, 500 if each.keeps_posterior else None) for name, each in ALGORITHMS.items()]
     cases.insert(cases.index(("trueskill", None)) + 1, ("trueskill", 500))
     rows = ["Algorithm | A call at n = 100, in ns | Times that, at n = 10,000", "--- | --- | ---"]
-    for name, budget in (case for case in cases if case[0] not in ("first-stage", "auto")):
+    for name, budget in (case for case in cases if case[0] != "first-stage"):
         short, long = (Clock(0.05).call(name, n=n, budgets=budget) for n in (100, 10_000))
         rows.append(f"`{name}`{f', to {budget} calls' if budget else ''} | {short * 1e9:,.0f} | {long / short:.1f}")
     return rows

@@ -20,6 +20,7 @@ import duelrank
 from duelrank.corpora.candidates import read_candidates
 from duelrank.corpora.lists import CandidateList
 from duelrank.corpora.trec import read_qrels
+from duelrank.experiments.framework.wording import points
 from duelrank.outputs.markdown import table
 from duelrank.sim.stats import estimate
 
@@ -131,10 +132,6 @@ def summarise(rows: Any) -> pd.DataFrame:
     return pd.DataFrame(found)
 
 
-def _interval(mean: float, low: float, high: float) -> str:
-    return f"{mean:+.1f} [{low:+.1f}, {high:+.1f}]"
-
-
 def _run(rows: Any, spec: str, budget: int) -> Any:
     return rows[(rows["group"] == "BM25") & (rows["algorithm"] == spec) & (rows["budget"] == budget)]
 
@@ -143,7 +140,7 @@ def _against(ours: Any, theirs: Any) -> str:
     if theirs.empty:
         return ""
     lead = estimate(ours["ndcg"].to_numpy() - theirs["ndcg"].to_numpy(), ours["weight"])
-    return _interval(lead.mean, lead.low, lead.high)
+    return points(lead.mean / 100, lead.low / 100, lead.high / 100, digits=1)
 
 
 def weak(rows: Any, summary: Any) -> str:
@@ -159,7 +156,7 @@ def weak(rows: Any, summary: Any) -> str:
 
 def strong(summary: Any) -> str:
     own = summary[(summary["group"] != "BM25") & (summary["algorithm"] == "mixed")]
-    cells = own.assign(cell=list(map(_interval, own["gain"], own["low"], own["high"])))
+    cells = own.assign(cell=[points(*gain, digits=1) for gain in own[["gain", "low", "high"]].to_numpy() / 100])
     wide = cells.pivot(index="budget", columns="group", values="cell").fillna("")
     first_stage = own.groupby("group")["first_stage"].first()
     header = [f"{group} ({first_stage[group]:.1f})" for group in wide.columns]
