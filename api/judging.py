@@ -22,10 +22,11 @@ from ..oracles.llm.prompts import Prompt
 from ..oracles.llm.replay import Replay
 from ..oracles.llm.serving import Ask
 from ..oracles.prompt import Lengths
-from ..support.errors import InputError
+from ..support.errors import InputError, JudgeError
 from ..support.limits import MAX_N, whole
 
 Shown = tuple[int, ...]
+_TO_COUNT_TOKENS = "A replay only estimates tokens: to stop where the model did, name it with --model, or tokens_of"
 
 
 def check_lists(lists: Sequence[CandidateList], needs_text: bool) -> None:
@@ -95,7 +96,12 @@ def rank_list(
 
     scores = None if each.scores is None else checked_scores(each.scores[:n], n)
     batched = Batched(replies, judge.has_margins, frozen=True, any_size=_any_size(judge, plan), sizes=judge.sizes)
-    ranking = follow(plan, batched, n, scores, lengths_of(each, judge, plan))
+    try:
+        ranking = follow(plan, batched, n, scores, lengths_of(each, judge, plan))
+    except JudgeError as error:
+        if plan.unit == "tokens" and isinstance(judge, Replay) and not judge.tokens_of:
+            raise JudgeError(f"{error}. {_TO_COUNT_TOKENS}") from None
+        raise
     reported = sum(judgement.tokens for judgement in heard.values())
     return replace(ranking, tokens=reported or ranking.tokens or 0), heard
 

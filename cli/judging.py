@@ -59,7 +59,7 @@ class Judging:
     timeout: Annotated[float, _flag("SECONDS", "How long to wait for the server's reply.")] = 120.0
     retries: Annotated[int, _flag("INT", "Further tries after a time-out, a 429, a 5xx or a garbled reply.")] = 5
     extra_body: Annotated[str | None, _flag("JSON", "More fields for each request to the server.")] = None
-    replay: Annotated[Path | None, _flag("FILE", "Answer from a judgements file or a store, with no model.")] = None
+    replay: Annotated[Path | None, _flag("FILE", "Answer from a judgements file or a store, and ask no model.")] = None
     store: Annotated[Path, _flag("FILE", "Keeps every judgement, so that none is paid for twice.")] = DEFAULT_STORE
 
     def lists(self) -> "list[CandidateList]":
@@ -78,14 +78,17 @@ class Judging:
         return lists
 
     def judge(self) -> "TextJudge | Replay":
-        from ..api.models import llm_judge
-        from ..corpora.opening import open_text
+        """A model that is named beside a replay only counts its tokens."""
         from ..oracles.llm.replay import Replay
 
         if self.replay:
-            if self.model or self.base_url:
-                raise InputError("--replay takes the place of --model and --base-url: give one judge")
-            return Replay(self.replay)
+            return Replay(self.replay, self._model() if self.model or self.base_url else None)
+        return self._model()
+
+    def _model(self) -> "TextJudge":
+        from ..api.models import llm_judge
+        from ..corpora.opening import open_text
+
         names = inspect.signature(llm_judge).parameters.keys() - {"extra_body"}
         options = {name: value for name, value in vars(self).items() if name in names and value is not None}
         for name in options.keys() & {"template", "single_template", "set_template"}:
@@ -105,6 +108,8 @@ class Judging:
         for each in lists:
             digest.update(json.dumps(vars(each)).encode())
         identity = {"replay": self.replay} if self.replay else judge.identity
+        if self.replay and judge.tokens_of:
+            identity["tokens_of"] = judge.tokens_of.identity
         return {
             "candidates": {"path": self.candidates, "corpus": self.corpus, "sha256": digest.hexdigest()},
             "queries": self.queries,

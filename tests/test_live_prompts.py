@@ -126,6 +126,17 @@ def test_a_local_model_never_reads_more_than_the_budget(algorithm):
     assert 500 - 1.2 * ranking.tokens / ranking.calls - 30 < ranking.tokens <= 500
 
 
+def test_a_replay_counts_tokens_as_the_model_named_beside_it(capsys):
+    pytest.importorskip("transformers")
+    rerank = ["rerank", str(EXAMPLE), "--unit", "tokens", "--budget", "1500"]
+    model, replay = ["--model", "google/flan-t5-small", "--passage-tokens", "24"], ["--replay", "a/judgements.tsv"]
+    assert run([*rerank, *model, "--out", "a"]) == 0
+    assert run([*rerank, *model, *replay, "--store", "unused.sqlite", "--out", "b"]) == 0
+    live, replayed = (read_prompts(f"{out}/judgements.tsv").drop(columns="time", errors="ignore") for out in "ab")
+    assert live.equals(replayed) and not Path("unused.sqlite").exists()
+    assert run([*rerank[:-1], "15000", *replay]) == 1 and "name it with --model" in capsys.readouterr().err
+
+
 def test_the_commands(capsys):
     Path("j.py").write_text(
         "def f(q, *texts):\n    n = list(map(len, texts))\n    return n if n[2:] else n[0] - sum(n[1:])\n\n"

@@ -54,7 +54,7 @@ class Replay:
     batches_queries = False
 
     def __init__(self, source: Source, tokens_of: TextJudge | None = None) -> None:
-        self._tokens_of = tokens_of
+        self.tokens_of = tokens_of
         table = first_answers(load_prompts(source))
         self._source = "the recording" if isinstance(source, pd.DataFrame) else os.fspath(source)
         self.has_margins: bool = table.attrs["has_margins"]
@@ -70,8 +70,8 @@ class Replay:
         """None for a list without texts. By default they are estimates for T5, cut as in the simulator."""
         if not all(isinstance(text, str) for text in (query, *passages)) or (passages and not any(passages)):
             return None
-        if self._tokens_of:
-            return self._tokens_of.lengths(query, passages)
+        if self.tokens_of:
+            return self.tokens_of.lengths(query, passages)
         counts = estimate_tokens([query, *passages])
         return Lengths(counts[1:].clip(max=PASSAGE_CUT), min(int(counts[0]), QUERY_CUT))
 
