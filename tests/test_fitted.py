@@ -76,6 +76,14 @@ def test_a_fit_of_format_2_keeps_its_draws_and_its_results_in_every_kind_of_prom
     assert ndcg(["heap", "pointwise", "setwise"], "margin", fit) == before and len(fit.table()) == 12
 
 
+def test_a_fit_of_format_3_keeps_its_draws_and_its_single_prompts():
+    """The file and the figures are 0.4.0's."""
+    fit = load_fit(MARGINS.with_name("fit-3.json"))
+    assert fit.draws(2)[1]["single_misread"] == pytest.approx(1.7144876)
+    table = duelrank.simulate("pointwise", "auto", fit, budgets=None, trials=200, progress=False)
+    assert table["ndcg"][0] == 0.5937444400624372
+
+
 def test_an_assumed_signal_gives_a_range(tmp_path, capsys):
     fit = load_fit(MARGINS)
     assert "ndcg_least" not in duelrank.simulate("heap", judge=fit, **SMALL)

@@ -1,5 +1,6 @@
 """The shape of the synthetic judge's strengths, and its other kinds of prompt: drawing them, and fitting them."""
 
+import ctypes
 import math
 from pathlib import Path
 
@@ -15,14 +16,14 @@ from duelrank.corpora.judgements import read_prompts, write_judgements
 from duelrank.oracles.first_stage import rank_prior
 from duelrank.oracles.judges.presets import SET_TERMS, SHAPE, SINGLE_TERMS
 from duelrank.sim.calibration.calibrate import fit_design, read_design
-from duelrank.sim.calibration.fit import FURTHER, load_fit
+from duelrank.sim.calibration.fit import FURTHER, PARAMETERS, load_fit
 from duelrank.sim.calibration.imitate import Imitation
 from duelrank.sim.calibration.matching import Matching, Term
 
 PLAIN = {"signal": 1.0, "lexical": 0.3, "misread": 1.2, "bias": 0.5, "cycles": 0.4, "order_noise": 0.3}
 SINGLES = {"single_shared": 0.3, "single_misread": 1.5, "single_bias": -1, "single_query_bias": 1, "single_scale": 3}
 SETS = {"set_shared": 0.4, "set_misread": 1.5}
-JUDGE = PLAIN | SHAPED | SINGLES | SETS
+JUDGE = PLAIN | SHAPED | SINGLES | SETS | {"single_noise": 1}
 GRADES, RANKS, DRAWS = np.array([0, 0, 1, 1, 2, 3]), np.array([1, 90, 5, 40, 20, 60]), 20_000
 CHANCE = 4 / math.sqrt(DRAWS)  # four standard errors of a standard normal's mean, or of a correlation
 
@@ -120,6 +121,27 @@ def test_a_planted_judge_is_found_and_draws_follow_the_intervals(fit):
         assert draws[name].quantile([0.025, 0.975]).tolist() == pytest.approx([low, high], abs=0.07 * (high - low))
     assert draws["signal"].corr(draws["first_grade"]) < -0.3
     assert all(fit.as_judge(draw) for draw in draws.head(200).to_dict("records"))
+
+
+def test_single_noise_scales_what_a_single_prompt_takes_of_a_pairs_noise():
+    _, scores = drawn(cycles=3, order_noise=4, single_noise=0.1)
+    assert scores.std(axis=0) == pytest.approx(0.5, rel=CHANCE)
+
+
+def test_a_judge_that_is_far_better_at_single_prompts_than_at_pairs_is_fitted_so():
+    judge = {"signal": 1, "misread": 3, "cycles": 2, "order_noise": 2, "single_misread": 0.2, "single_noise": 0.2}
+    table, labels = synthetic_sample(judge, queries=80, n=24, prompts=70)
+    fit = fitted(with_other_prompts(table, labels, judge, 1, 24), labels, **dict.fromkeys(SHAPE, 0))
+    options = {"budgets": None, "trials": 1000, "progress": False}
+    real, twin = (duelrank.simulate("pointwise", "auto", each, **options)["ndcg"][0] for each in (judge, fit))
+    assert fit.intervals["single_noise"][1] < 1 and twin == pytest.approx(real, abs=0.04)
+
+
+def test_holding_all_the_terms_of_pairs_prints_nothing(sample, every_kind, fit, capfd):
+    held = {name: fit.parameters[name] for name in (*PARAMETERS, *SHAPE)}
+    assert not misses(fitted(every_kind, sample[1], **held), SINGLES)
+    ctypes.CDLL(None).fflush(None)  # LAPACK writes through C's buffer
+    assert capfd.readouterr() == ("", "")
 
 
 def test_other_prompts_leave_the_fit_to_pairs_alone_and_without_them_sharing_is_assumed(sample, fit):

@@ -47,6 +47,7 @@ class SyntheticJudge:
     single_bias: float = 0.0
     single_query_bias: float = 0.0
     single_scale: float = 1.0
+    single_noise: float = 1.0
     set_shared: float = 1.0
     set_misread: float = 1.0
 
@@ -94,7 +95,7 @@ class SyntheticJudge:
 
 
 SHAPE = ("first_grade", "grade_share", "top_misread", "query_spread", "skew", "query_skew")
-SINGLE_TERMS = ("single_shared", "single_misread", "single_bias", "single_query_bias", "single_scale")
+SINGLE_TERMS = ("single_shared", "single_misread", "single_bias", "single_query_bias", "single_scale", "single_noise")
 SET_TERMS = ("set_shared", "set_misread")
 # No recording of sets stands behind the second: it supposes that a set is nearer to a pair than a single prompt is.
 USUAL_SHARING = {"single_shared": 0.75, "set_shared": 0.9}

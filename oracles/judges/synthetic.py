@@ -44,6 +44,7 @@ class SyntheticModel(Struct):
     single_bias: float
     single_query_bias: float
     single_scale: float
+    single_noise: float
     set_shared: float
     set_misread: float
 
@@ -169,7 +170,7 @@ def _score_each(judge: JudgeState, model: SyntheticModel, prompt: Ints, scores: 
     frozen, pair_noise = bits(bits(model.key, _PROMPTS), key), math.hypot(model.cycles, model.order_noise)
     if size == 1:
         # As a pair with a borderline passage, half way between grades 0 and 1.
-        noise = pair_noise * normal(frozen) + model.temperature * logistic(fresh) + advantage
+        noise = model.single_noise * (pair_noise * normal(frozen) + model.temperature * logistic(fresh)) + advantage
         reading = _read_anew(judge, model, prompt[0], _SINGLES, model.single_shared, model.single_misread)
         lead = model.single_bias + model.single_query_bias * normal(bits(bits(model.key, _SINGLES), _QUERY))
         borderline = model.signal * (1 + model.first_grade) / 2

@@ -18,7 +18,7 @@ from ...outputs.files import atomic_path
 from ...support.errors import InputError
 from ..fitted import FittedJudge
 
-FORMAT_VERSION = 3  # 2 lacks the FURTHER parameters, and 1 also the last two splits
+FORMAT_VERSION = 4  # 3 lacks single_noise, 2 all the FURTHER parameters, and 1 also the last two splits
 Z = 1.959964
 LOGISTIC_VARIANCE = math.pi**2 / 3
 SPREADS = ("misread", "query_bias", "item_bias", "cycles", "order_noise", "temperature", "saturation")

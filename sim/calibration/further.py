@@ -91,7 +91,8 @@ def _add_kinds(found: Measurements, glimpse: Glimpse, design: Design, held: Mapp
     singles, sets = graded.loc[graded["size"] == 1], graded.loc[graded["size"] > 1]
     has_margins = design.has_margins and are_margins(singles["score"].to_numpy())
     free = [name for name in SINGLE_TERMS if name not in held and (has_margins or name != "single_scale")]
-    if free and len(singles) >= _FEWEST_PROMPTS:
+    if set(free) - {"single_noise"} and len(singles) >= _FEWEST_PROMPTS:
+        found.assumed -= set(free)
         scores = singles["score"].to_numpy()
         largest = np.abs(scores[np.isfinite(scores)]).max(initial=0)
         singles = singles.assign(score=scores.clip(-largest, largest) if has_margins else np.sign(scores))

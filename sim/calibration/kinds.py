@@ -14,6 +14,8 @@ from .matching import Matched, Matching, Statistics, Term, draws_for
 
 _SHARING_SPREAD = 0.3
 _SIZE = Term(0.0, 0.5, 0.15, power=0)  # of misreadings, against those in pairs
+_ANY_SIZE = _SIZE._replace(spread=1.5)
+_LITTLE_MISREADING = 0.5
 
 
 class _Prompts(ABC):
@@ -96,7 +98,13 @@ def fit_singles(
         "single_query_bias": Term(0.0, unit**2, 0.1 * unit**2, power=2),
         "single_scale": Term(np.log(scale), 2.0, 0.05, power=0),
     }
-    return singles.fit(terms, {**start, "single_scale": scale}, free)
+    start = {**start, "single_scale": scale}
+    found = singles.fit(terms, start, free)
+    # Asked once, noise looks like a misreading. It shows only where even the pairs' noise is too much error.
+    if {"single_misread", "single_noise"} <= set(free) and found.measured["single_misread"][1] < _LITTLE_MISREADING:
+        start |= {name: row[1] for name, row in found.measured.items()}
+        return singles.fit(terms | {"single_misread": _ANY_SIZE, "single_noise": _ANY_SIZE}, start, free)
+    return found
 
 
 def fit_sets(glimpse: Glimpse, shown: pd.DataFrame, start: Mapping[str, float], free: Collection[str]) -> Matched:

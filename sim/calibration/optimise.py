@@ -78,6 +78,8 @@ class _Frame:
 def climb(function: Smooth, start: np.ndarray, box: Box, guess: np.ndarray | None = None) -> Peak:
     """Maximise a log likelihood, measuring its curvature afresh until that no longer helps."""
     point = start
+    if not len(point):  # SLSQP would print errors from LAPACK
+        return Peak(point, function(point)[0], np.empty((0, 0)), True)
     information = _information(function, point, box, None) if guess is None else guess
     for attempt in range(_MOST_ROUNDS):
         frame, seen = _Frame(point, information, box), []
