@@ -19,12 +19,13 @@ from scipy.optimize import least_squares
 
 from duelrank.api.settings import make_setting
 from duelrank.corpora.candidates import read_candidates
-from duelrank.corpora.shipped import RECORDINGS, shipped_candidates, shipped_pairs
+from duelrank.corpora.shipped import FOLDER, RECORDINGS, shipped_candidates, shipped_pairs
 from duelrank.corpora.tokens import WEIGHTS, estimate_tokens, tally
 from duelrank.experiments.framework.published import TABLE_1, TABLE_1_BUDGETS
 from duelrank.oracles.judges.presets import PRESETS, SHAPE, SINGLE_TERMS, SyntheticJudge
 from duelrank.oracles.prompt import PASSAGE_CUT, QUERY_CUT
 from duelrank.sim.calibration.calibrate import calibrate
+from duelrank.sim.calibration.fit import PARAMETERS
 from duelrank.sim.collection import Collection, load_world
 from duelrank.sim.engine import run_settings
 from duelrank.sim.tracing import trace
@@ -136,10 +137,15 @@ def report(name: str, judge: SyntheticJudge, real: list[Collection]) -> None:
 
 
 def fit_singles(dl19: Collection) -> None:
-    """`like-flan-t5-large`'s terms for single prompts, from the recording. The preset has no terms of shape."""
-    answers = pd.concat([shipped_pairs(RECORDINGS[0]), single_prompts(shipped_candidates(RECORDINGS[0]))])
-    fit = calibrate(answers, dl19, dict.fromkeys((*SHAPE, "temperature"), 0))
-    print({name: round(fit.parameters[name], 2) for name in SINGLE_TERMS})
+    """The presets' terms for single prompts, from the recordings. They have no terms of shape."""
+    large = pd.concat([shipped_pairs(RECORDINGS[0]), single_prompts(shipped_candidates(RECORDINGS[0]))])
+    base = PRESETS["like-flan-t5-base"].parameters
+    fits = {
+        "large": calibrate(large, dl19, dict.fromkeys((*SHAPE, "temperature"), 0)),
+        "base": calibrate(FOLDER / "live/base-sample.parquet", dl19, {it: base[it] for it in (*PARAMETERS, *SHAPE)}),
+    }
+    for model, fit in fits.items():
+        print(model, {name: round(fit.parameters[name], 2) for name in SINGLE_TERMS})
 
 
 def fit_lengths(paths: list[Path]) -> None:

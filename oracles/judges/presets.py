@@ -135,6 +135,8 @@ PRESETS: dict[str, SyntheticJudge] = {
     ),
     "like-flan-t5-base": SyntheticJudge(
         signal=0.027, lexical=0.002, misread=0.213, bias=0.296, query_bias=0.105, item_bias=0.122, weak_bias=0.080,
-        cycles=0.109, order_noise=0.079, **USUAL_SHARING,
+        cycles=0.109, order_noise=0.079,
+        single_shared=0.66, single_misread=0.07, single_bias=-0.03, single_query_bias=0.03, single_scale=39.16,
+        single_noise=0.23, set_shared=USUAL_SHARING["set_shared"],
     ),
 }  # fmt: skip
