@@ -8,7 +8,7 @@ Names load on first use, so that importing is instant.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _HOMES = {
     "DuelrankError": ".support.errors",

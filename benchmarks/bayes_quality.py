@@ -70,6 +70,17 @@ def ablation(judges: dict[str, dict[str, Any]]) -> str:
     return table(["Setting", *(f"{stage}, {budget:,}" for stage in whole for budget in budgets)], rows)
 
 
+def without_scores(folder: Path) -> str:
+    """Real lists and a synthetic judge, whose many draws show what is too small for one file of scores to."""
+    runs, parts = {"BM25": "run", "E5": "e5.run", "SPLADE": "splade.json.gz"}, []
+    for name, ending in runs.items():
+        world = load_world(folder / f"trec-dl/dl19.{ending}", folder / "trec-dl/dl19.qrels")
+        case = {"judge": "like-flan-t5-large", "world": world, "unit": "tokens"}
+        without, whole = (curve(spec, "auto", [3_000], 200, **case) for spec in ("mixed:scores=0", "mixed"))
+        parts.append(f"{at(without.minus(whole), 0)} on {name}")
+    return f"Under `like-flan-t5-large`, at 3,000 tokens on DL19, `scores=0` gives {', '.join(parts)}."
+
+
 def robustness() -> str:
     cases: dict[str, dict[str, Any]] = {
         f"`{XL}`": {},
@@ -105,7 +116,7 @@ def calibration(judges: dict[str, dict[str, Any]]) -> str:
 def main(folder: Path) -> None:
     judges = score_judges(folder)
     blocks = {"scores": on_scores(judges), "ablation": ablation(judges), "calibration": calibration(judges)}
-    rewrite(DOCS / "bayes.md", blocks | {"robustness": robustness()})
+    rewrite(DOCS / "bayes.md", blocks | {"robustness": robustness(), "without-scores": without_scores(folder)})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Flan-T5-large, live: the tables and the figure of docs/frontier.md, replayed from recordings/live/.
+"""Flan-T5, live: the tables and the figure of docs/frontier.md, replayed from recordings/live/.
 
 python -m benchmarks.live FOLDER [--record]
 
@@ -24,13 +24,14 @@ from duelrank.experiments.framework.wording import points
 from duelrank.outputs.markdown import table
 from duelrank.sim.stats import estimate
 
-from .live_figure import draw
+from .live_figure import TITLES, draw
 from .pages import DOCS, rewrite
 
 RECORDINGS = DOCS.parent / "recordings" / "live"
 SCIFACT_QUERIES = 100
 GROUPS = {"dl19.bm25": "BM25", "dl20.bm25": "BM25", "dl19.splade": "SPLADE", "dl20.splade": "SPLADE"}
 GROUPS["scifact"] = "SciFact"
+MODELS = ("large", "base")
 FUSED = "pointwise:prior=0.2"
 # By the tokens that each takes.
 CASCADES = {
@@ -38,21 +39,24 @@ CASCADES = {
     6_000: "cascade:depth=30,best=10",
     13_000: "cascade:depth=70",
     17_000: "cascade",
+    25_000: "cascade:best=50",
 }
 _SMALL = [1_000, 2_000, 3_000]
 _WEAK = {
-    "mixed": [*_SMALL, 4_000, 6_000, 8_000, 10_000, 13_000, 17_000, 25_000],
+    "mixed": [*_SMALL, 4_000, 6_000, 8_000, 10_000, 13_000, 17_000, 25_000, None],
     FUSED: [*_SMALL, 4_000, 6_000, 8_000, 10_000, None],
 } | {spec: [None] for spec in CASCADES.values()}
-_STRONG = {"mixed": [500, *_SMALL, 6_000, 10_000], FUSED: [500, *_SMALL]}
-# For each set of lists: an algorithm, and the budgets in tokens at which it is stopped.
-RUNS: dict[str, Mapping[str, Sequence[int | None]]] = {
-    "dl19.bm25": _WEAK | {"pointwise": [None], "setwise": [None]},
-    "dl20.bm25": _WEAK,
-    "dl19.splade": _STRONG,
-    "dl20.splade": _STRONG,
-    "scifact": _STRONG,
+_TO_13K = [500, *_SMALL, 6_000, 10_000, 13_000]
+_STRONG = {"mixed": [*_TO_13K, 17_000, 25_000], FUSED: [500, *_SMALL]}
+NO_SETS = "mixed:sets=false"
+# For each model and set of lists: an algorithm, and the budgets in tokens at which it is stopped.
+RUNS: dict[tuple[str, str], Mapping[str, Sequence[int | None]]] = {
+    ("large", "dl19.bm25"): _WEAK | {"pointwise": [None], "setwise": [None], NO_SETS: [13_000]},
+    ("large", "dl20.bm25"): _WEAK,
+    **{("large", name): _STRONG for name, group in GROUPS.items() if group != "BM25"},
+    **{("base", name): {"mixed": _TO_13K} for name in GROUPS},
 }
+LEARNT = "mixed, learning"  # with `learn_from`, which changes no prompt
 PUBLISHED_DL19 = {"pointwise": 65.4, "setwise": 67.0}  # Zhuang et al. (2024)
 
 
@@ -79,17 +83,21 @@ def read_lists(folder: Path, name: str) -> tuple[list[CandidateList], pd.DataFra
     return [each for each in lists if each.query_id in judged][:SCIFACT_QUERIES], qrels
 
 
-def record(folder: Path, name: str, judge: Any, store: Path | None) -> None:
+def recording(model: str, name: str) -> Path:
+    return RECORDINGS / f"{name}{'' if model == MODELS[0] else '.' + model}.parquet"
+
+
+def record(folder: Path, model: str, name: str, judge: Any, store: Path | None) -> None:
     lists, _ = read_lists(folder, name)
     asked = [
         duelrank.rerank_lists(lists, judge, algorithm=spec, budget=budgets[-1], unit="tokens", store=store).judgements
-        for spec, budgets in RUNS[name].items()
+        for spec, budgets in RUNS[model, name].items()
     ]
     answers = (
         pd.concat(asked, ignore_index=True).drop(columns="time", errors="ignore").fillna({"shown": "", "scores": ""})
     )
     answers = answers.drop_duplicates(["query_id", "first", "second", "shown"])
-    answers.to_parquet(RECORDINGS / f"{name}.parquet", index=False, compression="zstd", compression_level=19)
+    answers.to_parquet(recording(model, name), index=False, compression="zstd", compression_level=19)
 
 
 class _Counter:
@@ -105,17 +113,17 @@ class _Counter:
 def replay(folder: Path, judge: Any) -> pd.DataFrame:
     """A row for each query, algorithm and budget."""
     frames, counter = [], _Counter(judge)
-    for name, runs in RUNS.items():
+    for (model, name), runs in RUNS.items():
         lists, qrels = read_lists(folder, name)
-        world, answers = duelrank.load_world(lists, qrels), duelrank.Replay(RECORDINGS / f"{name}.parquet", counter)
+        world, answers = duelrank.load_world(lists, qrels), duelrank.Replay(recording(model, name), counter)
         first_stage = world.ndcg({each.query_id: each.doc_ids for each in lists}, 10)
-        for spec, budgets in runs.items():
-            for budget in budgets:
-                ranked = duelrank.rerank_lists(lists, answers, algorithm=spec, budget=budget, unit="tokens")
-                costs = {"tokens": ranked.tokens, "rounds": [each.rounds for each in ranked.rankings]}
-                frame = pd.DataFrame(costs, list(ranked.run))
-                frame = frame.assign(ndcg=100 * world.ndcg(ranked.run, 10), first_stage=100 * first_stage)
-                frames.append(frame.assign(group=GROUPS[name], lists=name, algorithm=spec, budget=budget or 0))
+        plans = [(spec, budget, {"algorithm": spec}) for spec, budgets in runs.items() for budget in budgets]
+        for spec, budget, how in [*plans, (LEARNT, 13_000, {"algorithm": "mixed", "learn_from": qrels})]:
+            ranked = duelrank.rerank_lists(lists, answers, budget=budget, unit="tokens", **how)
+            costs = {"tokens": ranked.tokens, "rounds": [each.rounds for each in ranked.rankings]}
+            frame = pd.DataFrame(costs, list(ranked.run)).assign(model=model, group=GROUPS[name], lists=name)
+            frame = frame.assign(ndcg=100 * world.ndcg(ranked.run, 10), first_stage=100 * first_stage)
+            frames.append(frame.assign(algorithm=spec, budget=budget or 0))
     rows: Any = pd.concat(frames).rename_axis("query_id").reset_index()
     # Each year counts the same, as in the published means.
     return rows.assign(weight=1 / rows.groupby("lists")["query_id"].transform("nunique"))
@@ -123,17 +131,17 @@ def replay(folder: Path, judge: Any) -> pd.DataFrame:
 
 def summarise(rows: Any) -> pd.DataFrame:
     found = []
-    for (group, spec, budget), own in rows.groupby(["group", "algorithm", "budget"], sort=False):
+    for (model, group, spec, budget), own in rows.groupby(["model", "group", "algorithm", "budget"], sort=False):
         means = {name: estimate(own[name], own["weight"]).mean for name in ("ndcg", "first_stage", "tokens", "rounds")}
         gain = estimate(own["ndcg"] - own["first_stage"], own["weight"])
         years = " / ".join(f"{mean:.1f}" for mean in own.groupby("lists")["ndcg"].mean())
         found.append(means | {"group": group, "algorithm": spec, "budget": budget, "years": years})
-        found[-1] |= {"gain": gain.mean, "low": gain.low, "high": gain.high}
+        found[-1] |= {"model": model, "gain": gain.mean, "low": gain.low, "high": gain.high}
     return pd.DataFrame(found)
 
 
 def _run(rows: Any, spec: str, budget: int) -> Any:
-    return rows[(rows["group"] == "BM25") & (rows["algorithm"] == spec) & (rows["budget"] == budget)]
+    return rows.query(f"model == 'large' and group == 'BM25' and algorithm == {spec!r} and budget == {budget}")
 
 
 def _against(ours: Any, theirs: Any) -> str:
@@ -145,22 +153,31 @@ def _against(ours: Any, theirs: Any) -> str:
 
 def weak(rows: Any, summary: Any) -> str:
     lines = []
-    for budget in (3_000, 6_000, 10_000, 13_000, 17_000, 25_000):
+    for budget in (3_000, 6_000, 10_000, 13_000, 17_000, 25_000, 0):
         (found,), ours = _run(summary, "mixed", budget).itertuples(), _run(rows, "mixed", budget)
         fused = _run(rows, FUSED, budget if budget < 13_000 else 0)
-        cascade = _run(rows, CASCADES.get(min(budget, max(CASCADES)), ""), 0)
-        cells = [f"{budget:,}", f"{found.rounds:.1f}", found.years, f"{found.ndcg:.1f}"]
+        cascade = _run(rows, CASCADES.get(budget or max(CASCADES), ""), 0)
+        spent = f"{budget:,}" if budget else f"No limit: {found.tokens:,.0f}"
+        cells = [spent, f"{found.rounds:.1f}", found.years, f"{found.ndcg:.1f}"]
         lines.append([*cells, _against(ours, fused), _against(ours, cascade)])
     return table(["Tokens", "Rounds", "DL19 / DL20", "Mean", "Less yes or no", "Less `cascade`"], lines)
 
 
-def strong(summary: Any) -> str:
-    own = summary[(summary["group"] != "BM25") & (summary["algorithm"] == "mixed")]
-    cells = own.assign(cell=[points(*gain, digits=1) for gain in own[["gain", "low", "high"]].to_numpy() / 100])
-    wide = cells.pivot(index="budget", columns="group", values="cell").fillna("")
-    first_stage = own.groupby("group")["first_stage"].first()
-    header = [f"{group} ({first_stage[group]:.1f})" for group in wide.columns]
-    return table(["Tokens", *header], [[f"{budget:,}", *line] for budget, *line in wide.itertuples()])
+def gains(summary: Any, columns: Sequence[tuple[str, str]], budgets: Sequence[int]) -> str:
+    """Over the first stage, with a column for each model and group."""
+    found = summary.set_index(["model", "group", "algorithm", "budget"])
+    rows = {f"{budget:,}": ("mixed", budget) for budget in budgets} | {"13,000, with labels": (LEARNT, 13_000)}
+    lines = [
+        [name, *(points(*found.loc[(*each, *run), ["gain", "low", "high"]] / 100, digits=1) for each in columns)]
+        for name, run in rows.items()
+    ]
+    header = [f"{group} ({found.loc[(model, group, LEARNT, 13_000), 'first_stage']:.1f})" for model, group in columns]
+    return table(["Tokens", *header], lines)
+
+
+def without_sets(rows: Any) -> str:
+    ours = _run(rows, "mixed", 13_000).query("lists == 'dl19.bm25'")
+    return f"There, at 13,000 tokens, `mixed` leads `{NO_SETS}` by {_against(ours, _run(rows, NO_SETS, 13_000))}."
 
 
 def rivals(summary: Any) -> str:
@@ -173,12 +190,20 @@ def rivals(summary: Any) -> str:
 
 
 def main(folder: Path, live: bool) -> None:
-    judge = duelrank.llm_judge("google/flan-t5-large", precision="bf16")
-    for name in RUNS if live else ():
-        record(folder, name, judge, Path("judgements.sqlite"))
-    rows = replay(folder, judge)
+    judges = {model: duelrank.llm_judge(f"google/flan-t5-{model}", precision="bf16") for model in MODELS}
+    for model, name in RUNS if live else ():
+        record(folder, model, name, judges[model], Path("judgements.sqlite"))
+    rows = replay(folder, judges["large"])  # the two have one tokenizer
     summary = summarise(rows)
-    rewrite(DOCS / "frontier.md", {"weak": weak(rows, summary), "strong": strong(summary), "rivals": rivals(summary)})
+    blocks = {
+        "weak": weak(rows, summary),
+        "rivals": f"{rivals(summary)}\n{without_sets(rows)}",
+        "strong": gains(
+            summary, [("large", "SPLADE"), ("large", "SciFact")], [500, 1_000, 3_000, 6_000, 13_000, 25_000]
+        ),
+        "base": gains(summary, [("base", group) for group in TITLES], [1_000, 3_000, 13_000]),
+    }
+    rewrite(DOCS / "frontier.md", blocks)
     draw(summary, DOCS / "figures" / "frontier.png")
 
 
