@@ -53,7 +53,8 @@ NO_SETS = "mixed:sets=false"
 RUNS: dict[tuple[str, str], Mapping[str, Sequence[int | None]]] = {
     ("large", "dl19.bm25"): _WEAK | {"pointwise": [None], "setwise": [None], NO_SETS: [13_000]},
     ("large", "dl20.bm25"): _WEAK,
-    **{("large", name): _STRONG for name, group in GROUPS.items() if group != "BM25"},
+    **{("large", f"{year}.splade"): _STRONG | {"mixed": [*_STRONG["mixed"], None]} for year in ("dl19", "dl20")},
+    ("large", "scifact"): _STRONG,
     **{("base", name): {"mixed": _TO_13K} for name in GROUPS},
 }
 LEARNT = "mixed, learning"  # with `learn_from`, which changes no prompt
@@ -166,11 +167,13 @@ def weak(rows: Any, summary: Any) -> str:
 def gains(summary: Any, columns: Sequence[tuple[str, str]], budgets: Sequence[int]) -> str:
     """Over the first stage, with a column for each model and group."""
     found = summary.set_index(["model", "group", "algorithm", "budget"])
-    rows = {f"{budget:,}": ("mixed", budget) for budget in budgets} | {"13,000, with labels": (LEARNT, 13_000)}
-    lines = [
-        [name, *(points(*found.loc[(*each, *run), ["gain", "low", "high"]] / 100, digits=1) for each in columns)]
-        for name, run in rows.items()
-    ]
+    rows = {f"{budget:,}" if budget else "No limit": ("mixed", budget) for budget in budgets}
+    rows["13,000, with labels"] = LEARNT, 13_000
+
+    def cell(*run: Any) -> str:
+        return points(*found.loc[run, ["gain", "low", "high"]] / 100, digits=1) if run in found.index else "Not run"
+
+    lines = [[name, *(cell(*each, *run) for each in columns)] for name, run in rows.items()]
     header = [f"{group} ({found.loc[(model, group, LEARNT, 13_000), 'first_stage']:.1f})" for model, group in columns]
     return table(["Tokens", *header], lines)
 
@@ -199,7 +202,7 @@ def main(folder: Path, live: bool) -> None:
         "weak": weak(rows, summary),
         "rivals": f"{rivals(summary)}\n{without_sets(rows)}",
         "strong": gains(
-            summary, [("large", "SPLADE"), ("large", "SciFact")], [500, 1_000, 3_000, 6_000, 13_000, 25_000]
+            summary, [("large", "SPLADE"), ("large", "SciFact")], [500, 1_000, 3_000, 6_000, 13_000, 25_000, 0]
         ),
         "base": gains(summary, [("base", group) for group in TITLES], [1_000, 3_000, 13_000]),
     }
