@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import duelrank
+from duelrank.experiments.framework.wording import points
 from duelrank.oracles.llm.prompts import SINGLE_TEMPLATE, Prompt
 from duelrank.oracles.prompt import PASSAGE_CUT
 from duelrank.outputs.markdown import table
@@ -67,7 +68,7 @@ def compare(answers: Any) -> str:
     usual, lines = found[next(iter(WORDINGS))], []
     for name in WORDINGS:
         change, tokens = estimate(found[name] - usual), answers.loc[answers["wording"] == name, "tokens"].mean()
-        cell = f"{change.mean:+.2f} [{change.low:+.2f}, {change.high:+.2f}]" if lines else ""
+        cell = points(change.mean / 100, change.low / 100, change.high / 100) if lines else ""
         lines.append([name, f"{tokens:.0f}", f"{found[name].mean():.2f}", cell])
     return table(["Prompt", "Tokens", "Correlation", "Change"], lines)
 
